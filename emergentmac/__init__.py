@@ -1,0 +1,1 @@
+"""MAC protocols, signalling included, learned by multi-agent reinforcement learning."""

@@ -1,0 +1,148 @@
+"""A whole configuration: every default filled in, and every value and mix checked."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+from emergentmac.core.errors import ConfigError
+from emergentmac.core.settings import Flat, Group, build, choose, setting, suggestion
+from emergentmac.learners.settings import (
+    ALGORITHMS,
+    NETWORKS,
+    PRIORS,
+    LearnerSettings,
+    NetworkSettings,
+    PriorSettings,
+)
+from emergentmac.scenarios.settings import REWARDS, SCENARIOS, CellSettings, RewardSettings
+
+
+@dataclass(frozen=True)
+class RunSettings(Group):
+    """The budget, the seeds and the hardware."""
+
+    defaults: ClassVar[Flat] = {"scenario": "slotted", "algorithm": "maddpg_plus", "mode": "emergence"}
+
+    episodes: int = setting(100_000, "training episodes", 1, 10**9)
+    seed: int = setting(0, "the first seed", 0, 2**32 - 1)
+    seeds: int = setting(1, "protocols to train, from consecutive seeds; the fittest is `learned`", 1, 64)
+    init: str | None = setting(None, "a run whose protocol is the starting point")
+    device: str = setting("cpu", "torch device: cpu, cuda, cuda:N or mps")
+    threads: int = setting(1, "torch threads in a job", 1, 256)
+    memory_gb: float = setting(8.0, "a job that would need more memory than this is refused", 0.1, 10_000)
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", self.device):
+            raise ConfigError(f"device={self.device} does not exist. Choose from: cpu, cuda, cuda:N, mps.")
+
+
+@dataclass(frozen=True)
+class EvaluationSettings(Group):
+    """How protocols are chosen and tested."""
+
+    episodes: int = setting(500, "fixed episodes on which policies, seeds and baselines are chosen", 2, 100_000)
+    test_episodes: int = setting(1000, "other fixed episodes, on which results are reported", 2, 100_000)
+    checks: int = setting(20, "evaluations during training", 1, 10_000)
+
+
+@dataclass(frozen=True)
+class ModeSettings(Group):
+    """Channel access and signalling in both directions are learned."""
+
+
+MODES: dict[str, type[ModeSettings]] = {"emergence": ModeSettings}
+
+CHOICES: dict[str, Mapping[str, type[Group]]] = {
+    "scenario": SCENARIOS,
+    "algorithm": ALGORITHMS,
+    "reward": REWARDS,
+    "network": NETWORKS,
+    "prior": PRIORS,
+    "mode": MODES,
+}
+"""Each group's choices. A choice may give defaults to the groups after it."""
+FIXED: dict[str, type[Group]] = {"run": RunSettings, "evaluation": EvaluationSettings}
+SHORT_KEYS = ("U", "M", "T", "p_a", "L_SDU", "density", "tbler", "cbler", "kappa", "V_DCM", "V_UCM")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Made by `resolve`. `flat` holds the same values by dotted key, with each group's choice by name."""
+
+    scenario: CellSettings
+    algorithm: LearnerSettings
+    reward: RewardSettings
+    network: NetworkSettings
+    prior: PriorSettings
+    mode: ModeSettings
+    run: RunSettings
+    evaluation: EvaluationSettings
+    flat: Flat
+
+
+def key_of(group: str, name: str) -> str:
+    """The key by which users set the field `name` of a group."""
+    return name if group == "run" or (group == "scenario" and name in SHORT_KEYS) else f"{group}.{name}"
+
+
+def resolve(given: Mapping[str, Any] | None = None) -> Settings:
+    """Settings from dotted keys, such as `{"scenario": "contiguous", "U": 6, "algorithm.lr": 1e-3}`.
+
+    A key left out, or None, takes its default. `resolve(settings.flat)` gives `settings` again.
+    """
+    given = {key: value for key, value in (given or {}).items() if value is not None}
+    values = RunSettings.defaults | given
+    classes: dict[str, type[Group]] = {}
+    for group, choices in CHOICES.items():
+        classes[group] = choices[choose(group, values[group], choices)]
+        values |= classes[group].defaults | given
+    classes |= FIXED
+    keys = [*CHOICES, *(key_of(group, name) for group, cls in classes.items() for name in cls.rules())]
+    for key in given:
+        if key not in keys:
+            raise ConfigError(_stray(key, keys, values))
+    groups: dict[str, Any] = {group: build(cls, partial(key_of, group), values) for group, cls in classes.items()}
+    settings = Settings(**groups, flat={key: values[key] for key in keys})
+    _check_mix(settings)
+    return settings
+
+
+def _stray(key: str, keys: list[str], values: Flat) -> str:
+    """Why `key` is refused: it belongs to another choice, or it is misspelt."""
+    for group, choices in CHOICES.items():
+        owners = [name for name, cls in choices.items() if key in (key_of(group, field) for field in cls.rules())]
+        if owners:
+            return f"{key} means nothing with {group}={values[group]}. Drop it, or use {group}={' or '.join(owners)}."
+    spellings = {known.rpartition(".")[2]: known for known in reversed(keys)}
+    hint = suggestion(key, {known: known for known in keys}) if "." in key else ""
+    if key.rpartition(".")[2] in spellings or not hint:
+        hint = suggestion(key.rpartition(".")[2], spellings)
+    return f"{key} is not a setting.{hint} --help lists the settings."
+
+
+def _check_mix(settings: Settings) -> None:
+    flat = settings.flat
+    if flat["reward"] not in settings.scenario.rewards:
+        raise ConfigError(
+            f"reward={flat['reward']} means nothing with scenario={flat['scenario']}. "
+            f"Choose from: {', '.join(settings.scenario.rewards)}."
+        )
+    needed = estimate_memory_gb(settings)
+    if needed > settings.run.memory_gb:
+        raise ConfigError(
+            f"This job needs about {needed:.1f} GB, over the limit memory_gb={settings.run.memory_gb:g}. "
+            "Lower U, M, T, the vocabularies or seeds, or raise memory_gb."
+        )
+
+
+def estimate_memory_gb(settings: Settings) -> float:
+    """A rough peak: the libraries, the replay buffer with its checkpoint, and the widest batch."""
+    cell, learner, network = settings.scenario, settings.algorithm, settings.network
+    frame = 16 + 2 * cell.resources + cell.V_UCM + cell.V_DCM
+    row = 12 * network.width + 3 * network.memory * frame + 6 * (cell.actions + cell.V_UCM + cell.V_DCM)
+    replay = 3 * learner.replay_episodes * cell.T * frame
+    played = max(settings.evaluation.test_episodes, settings.evaluation.episodes)
+    batch = max(learner.batch * row, played * (row // 4 + 4 * cell.T))
+    return 0.5 + 4 * cell.U * settings.run.seeds * (replay + batch) / 1e9

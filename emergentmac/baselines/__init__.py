@@ -1,0 +1,1 @@
+"""Hand-made protocols and bounds."""

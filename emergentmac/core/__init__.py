@@ -1,0 +1,1 @@
+"""What every layer agrees on: interfaces, the rollout loop, random streams and errors."""

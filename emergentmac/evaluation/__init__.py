@@ -1,0 +1,1 @@
+"""Scoring, paired statistics and selection."""

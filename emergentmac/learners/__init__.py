@@ -1,0 +1,1 @@
+"""LightningModules, networks, replay and losses."""

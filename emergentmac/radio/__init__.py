@@ -1,0 +1,1 @@
+"""The NR link model, as pure functions on tensors."""
