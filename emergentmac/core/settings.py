@@ -52,7 +52,8 @@ def build(group: type[G], key_of: Callable[[str], str], values: Flat) -> G:
     """Check a group's keys in `values`, add its missing ones there, and return the group."""
     types = typing.get_type_hints(group)
     rules = group.rules()
-    for name in sorted(rules, key=lambda name: callable(rules[name].default)):
+    # Derived defaults come last, and a subclass's before its base's, which may depend on them.
+    for name in sorted(reversed(rules), key=lambda name: callable(rules[name].default)):
         key, rule = key_of(name), rules[name]
         value = values.get(key, rule.default)
         values[key] = _checked(key, value(values) if callable(value) else value, types[name], rule)
