@@ -45,6 +45,7 @@ class EvaluationSettings(Group):
     episodes: int = setting(500, "fixed episodes on which policies, seeds and baselines are chosen", 2, 100_000)
     test_episodes: int = setting(1000, "other fixed episodes, on which results are reported", 2, 100_000)
     checks: int = setting(20, "evaluations during training", 1, 10_000)
+    offset: int = setting(0, "slots between a message and the response that IC and IR pair with it", 0, 10_000)
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,8 @@ def _check_mix(settings: Settings) -> None:
             f"reward={flat['reward']} means nothing with scenario={flat['scenario']}. "
             f"Choose from: {', '.join(settings.scenario.rewards)}."
         )
+    if settings.evaluation.offset >= settings.scenario.T:
+        raise ConfigError(f"evaluation.offset={flat['evaluation.offset']} outlasts T={flat['T']}. Keep it under T.")
     needed = estimate_memory_gb(settings)
     if needed > settings.run.memory_gb:
         raise ConfigError(

@@ -14,6 +14,11 @@ REFERENCE_SLOTS = 24
 class NetworkSettings(Group):
     """Small networks applied to each UE's row, so that no weight depends on U."""
 
+    target: ClassVar[str] = "emergentmac.learners.actors:SetActors"
+    """The actors' class, as `module:name`."""
+    bound_to: ClassVar[tuple[str, ...]] = ()
+    """Further keys on which its weights depend."""
+
     width: int = setting(64, "units in a hidden layer", 1, 1024)
     memory: int = setting(3, "frames that a policy reads", 1, 64)
 

@@ -1,0 +1,133 @@
+"""The final test: every protocol on the same episodes, and the paired verdict."""
+
+import statistics
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from emergentmac.api.assembly import build_actors, build_scenario, check_fits, load_members
+from emergentmac.api.settings import Settings
+from emergentmac.baselines.registry import rivals_of
+from emergentmac.core.protocol import Protocol
+from emergentmac.evaluation.coordination import Transcript
+from emergentmac.evaluation.scoring import Episodes, Scores, mean, per_episode
+from emergentmac.evaluation.statistics import estimate
+from emergentmac.learners.policy import Policy
+
+
+@dataclass(frozen=True)
+class Results:
+    summary: dict[str, Any]
+    """What `summary.json` holds."""
+    episodes: dict[str, dict[str, np.ndarray]]
+    """Each protocol's KPIs by test episode: [episodes], or [episodes, U]."""
+
+
+class Bench:
+    """A scenario with its baselines, tuned and ranked on the evaluation episodes."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.scenario = build_scenario(settings)
+        self.evaluation = Episodes(self.scenario, "evaluation", settings.evaluation.episodes)
+        self.test = Episodes(self.scenario, "test", settings.evaluation.test_episodes)
+        self.rivals = rivals_of(self.scenario)
+        self.parameters = {name: self.evaluation.tune(baseline) for name, baseline in self.rivals.baselines.items()}
+        self.references = {}
+        for name in self.parameters:
+            scores = self.evaluation.score(self.baseline(name))
+            self.references[name] = {kpi: mean(scores, kpi) for kpi in ("objective", "fitness")}
+        hand_made = [name for name, baseline in self.rivals.baselines.items() if baseline.kind == "hand-made"]
+        self.best_baseline = max(hand_made, key=lambda name: self.references[name]["fitness"])
+
+    def baseline(self, name: str) -> Protocol:
+        return self.rivals.baselines[name].build(self.scenario, **self.parameters[name])
+
+    def member(self, seed: int, weights: dict[str, torch.Tensor] | None) -> Protocol:
+        """One seed's greedy protocol, untrained if it has no weights."""
+        actors = build_actors(self.settings, self.scenario, [seed])
+        if weights is not None:
+            load_members(actors, [weights])
+        return Policy(actors)
+
+    def results(self, protocol: dict[str, Any] | None) -> Results:
+        """Test the baselines and, if there is one, a stored protocol with its untrained form."""
+        players = {name: self.baseline(name) for name in self.parameters}
+        if protocol is not None:
+            fittest = protocol["members"][protocol["fittest"]]
+            learned, untrained = (self.member(fittest["seed"], weights) for weights in (fittest["weights"], None))
+            players = {"learned": learned, "untrained": untrained} | players
+        scores: dict[str, Scores] = {}
+        signalling = {}
+        for name, player in players.items():
+            transcript = Transcript(self.scenario.spec, player.vocabulary)
+            scores[name] = self.test.score(player, transcript=transcript)
+            scores[name] |= transcript.measures(self.settings.evaluation.offset)
+            signalling[name] = transcript.bounds() | {"dcm_given_action": transcript.meanings()}
+        for name, bound in self.rivals.bounds.items():
+            scores[name] = dict.fromkeys(("objective", "fitness"), bound(self.scenario, self.test.streams()).cpu())
+
+        episodes = {name: {kpi: per_episode(kpis, kpi).numpy() for kpi in kpis} for name, kpis in scores.items()}
+        summary = self._setting() | {
+            "protocols": {
+                name: {kpi: estimate(values) for kpi, values in kpis.items() if episodes[name][kpi].ndim == 1}
+                for name, kpis in scores.items()
+            },
+            "signalling": signalling,
+        }
+        if protocol is not None:
+            summary["verdict"] = self._verdict(scores["learned"], scores[self.best_baseline])
+            if len(protocol["members"]) > 1:
+                summary["population"] = self._population(protocol, mean(scores[self.best_baseline], "fitness"))
+        return Results(summary, episodes)
+
+    def _setting(self) -> dict[str, Any]:
+        settings = self.settings
+        baselines = {
+            name: {"kind": baseline.kind, "parameters": self.parameters[name]}
+            for name, baseline in self.rivals.baselines.items()
+        }
+        return {
+            "config": settings.flat,
+            "labels": {
+                "learner": settings.algorithm.label,
+                "prior": settings.flat["prior"],
+                "objective": settings.reward.formula,
+            },
+            "load": {"L_SDU": self.scenario.sdu_bits, "density": self.scenario.density},
+            "baselines": baselines | {name: {"kind": "bound", "parameters": {}} for name in self.rivals.bounds},
+            "best_baseline": self.best_baseline,
+        }
+
+    def _verdict(self, learned: Scores, rival: Scores) -> dict[str, Any]:
+        theirs = mean(rival, "fitness")
+        return {
+            "against": self.best_baseline,
+            "kpi": "fitness",
+            "difference": estimate(per_episode(learned, "fitness") - per_episode(rival, "fitness")),
+            "ratio": mean(learned, "fitness") / theirs if theirs > 0 else None,
+        }
+
+    def _population(self, protocol: dict[str, Any], to_beat: float) -> dict[str, Any]:
+        members = []
+        for member in protocol["members"]:
+            scores = self.test.score(self.member(member["seed"], member["weights"]))
+            members.append({"seed": member["seed"], **{kpi: mean(scores, kpi) for kpi in ("objective", "fitness")}})
+        fitness = [member["fitness"] for member in members]
+        return {
+            "fittest_seed": members[protocol["fittest"]]["seed"],
+            "members": members,
+            "fitness_median": statistics.median(fitness),
+            "fitness_range": [min(fitness), max(fitness)],
+            "fitness_seed_ci95": estimate(torch.tensor(fitness))["ci95"],
+            "beat_best_baseline": sum(value > to_beat for value in fitness),
+        }
+
+
+def assess(settings: Settings, protocol: dict[str, Any] | None = None) -> Results:
+    """Test a stored protocol in a setting, or the baselines and bounds alone."""
+    if protocol is not None:
+        check_fits(settings, protocol)
+    return Bench(settings).results(protocol)

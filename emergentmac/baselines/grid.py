@@ -1,0 +1,131 @@
+"""Hand-made schedulers for the grid scenarios. A grant's symbol is the number of its action."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from emergentmac.core.protocol import BsFrame, Genie, Observation, Protocol, UeFrame, Vocabulary, unless_zero
+from emergentmac.core.random import Draws
+from emergentmac.radio.allocation import even_split
+from emergentmac.radio.link import RES_PER_RB
+from emergentmac.scenarios.grid import Grid, GridState
+
+
+def hand_out(scenario: Grid, claim: Callable[[Tensor], Tensor], granted: Tensor) -> Tensor:
+    """Give each unit in turn to the UE with the highest claim: int64 [B, units], U for nobody.
+
+    `claim` maps the RBs granted so far to a float [B, U], where -inf declines. `granted` starts as zeros.
+    """
+    owners = []
+    for rbs in scenario.units:
+        best, owner = claim(granted).max(-1, keepdim=True)
+        wanted = best > -torch.inf
+        granted = granted.scatter_add(-1, owner, wanted * float(rbs))
+        owners.append(owner.where(wanted, scenario.spec.ues))
+    return torch.cat(owners, dim=-1)
+
+
+def grants(scenario: Grid, owners: Tensor) -> Tensor:
+    """Each UE's action, from each unit's owner."""
+    return scenario.number(owners[:, None] == torch.arange(scenario.spec.ues, device=owners.device)[:, None])
+
+
+class ProportionalFair(Protocol):
+    """The thesis's baseline: serve requests in order of efficiency over goodput so far."""
+
+    def __init__(self, scenario: Grid) -> None:
+        self.scenario = scenario
+        self.vocabulary = Vocabulary(downlink=scenario.settings.actions, uplink=scenario.settings.M + 1)
+
+    def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
+        return frame.dcm, unless_zero(frame.seen["level"].clamp(max=self.scenario.settings.M))
+
+    def bs(self, frame: BsFrame) -> Tensor:
+        priority = frame.seen["efficiency"] / frame.seen["received_bits"].clamp(min=1)
+        owners = hand_out(self.scenario, lambda granted: priority.where(granted < frame.ucm, -torch.inf), 0 * priority)
+        return unless_zero(grants(self.scenario, owners))
+
+
+class AlphaFair(ProportionalFair):
+    """An alpha-fair scheduler that counts grants in flight and leaves no RB idle.
+
+    `spare` weighs an RB beyond a UE's request against one within it.
+    """
+
+    def __init__(self, scenario: Grid, alpha: Tensor | float, spare: Tensor | float) -> None:
+        super().__init__(scenario)
+        self.alpha, self.spare = alpha, spare
+
+    def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
+        unserved = frame.seen["level"] - self.scenario.rbs[frame.dcm]
+        return frame.dcm, unless_zero(unserved.clamp(0, self.scenario.settings.M))
+
+    def bs(self, frame: BsFrame) -> Tensor:
+        in_flight = self.scenario.rbs[frame.dcm]
+        return unless_zero(self.schedule(frame.seen, (frame.ucm - in_flight).clamp(min=0), in_flight))
+
+    def schedule(self, seen: Observation, request: Tensor, in_flight: Tensor | int) -> Tensor:
+        """Each UE's action, given the RBs that it wants and those already on their way."""
+        scenario = self.scenario
+        share_bits = scenario.capacity_bits / scenario.spec.ues
+        per_rb = seen["efficiency"] * (RES_PER_RB / share_bits)
+        # The RB at stake counts half, which makes the claim its utility at the midpoint.
+        served = seen["received_bits"] / share_bits + 1 + (in_flight + 0.5) * per_rb
+        wanted = request.float()
+
+        def claim(granted: Tensor) -> Tensor:
+            excess = granted - wanted
+            weight = torch.where(excess < 0, 1.0, self.spare / (1 + excess))
+            return (weight * per_rb).log() - self.alpha * served.addcmul(granted, per_rb).log()
+
+        owners = hand_out(scenario, claim, 0 * per_rb)
+        interchangeable = len(set(scenario.units)) == 1  # then a UE's units can lie side by side
+        return grants(scenario, owners.sort(-1).values if interchangeable else owners)
+
+
+class GridGenie(Genie):
+    """`AlphaFair` with true buffers and no signalling delay: a reference, not a bound."""
+
+    state: GridState
+
+    def __init__(self, scenario: Grid, alpha: Tensor | float) -> None:
+        super().__init__()
+        self.scheduler = AlphaFair(scenario, alpha, spare=1e-20)
+
+    def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
+        ue_sees, bs_sees = self.scheduler.scenario.observe(self.state)
+        return self.scheduler.schedule(bs_sees, ue_sees["level"], in_flight=0), frame.ucm
+
+
+class Static(Protocol):
+    """A configured grant: one DCM tells each UE its place in an even split of the band.
+
+    With more UEs than units, the places rotate. Where control messages can be lost, the BS repeats
+    a UE's place until it has decoded a block from it.
+    """
+
+    def __init__(self, scenario: Grid) -> None:
+        self.ues = scenario.spec.ues
+        self.lossy = scenario.settings.cbler > 0
+        self.vocabulary = Vocabulary(downlink=self.ues + 1, uplink=1)
+        parts = [scenario.action_for(run) for run in even_split(len(scenario.units), min(self.ues, len(scenario.units)))]
+        self.actions = torch.tensor([0, *parts, *[0] * (self.ues - len(parts))], device=scenario.device)
+        self.stride = len(parts)
+
+    def reset(self, draws: Draws) -> None:
+        self.place = draws.zeros(self.ues)  # what each UE remembers; 0 until it is told
+        self.plan = self.place + torch.arange(1, self.ues + 1, device=draws.device)  # what the BS does
+        self.told = False
+
+    def rotated(self, place: Tensor) -> Tensor:
+        return ((place - 1 - self.stride) % self.ues + 1) * (place > 0)
+
+    def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
+        self.place = torch.where(frame.dcm > 0, frame.dcm, self.rotated(self.place))
+        return self.actions[self.place], frame.ucm
+
+    def bs(self, frame: BsFrame) -> Tensor:
+        tell = (frame.seen["received_bits"] == 0) & (self.lossy or not self.told)
+        dcm, self.plan, self.told = self.plan * tell, self.rotated(self.plan), True
+        return unless_zero(dcm)

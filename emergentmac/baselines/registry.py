@@ -1,0 +1,63 @@
+"""Which hand-made protocols and yardsticks each scenario has."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from torch import Tensor
+
+from emergentmac.baselines.fluid import fluid_bound
+from emergentmac.baselines.grid import AlphaFair, GridGenie, ProportionalFair, Static
+from emergentmac.baselines.slotted import ContentionBased, ContentionFree, Pipelined, SlottedGenie
+from emergentmac.core.protocol import Protocol
+from emergentmac.core.random import Streams
+from emergentmac.core.scenario import Scenario
+from emergentmac.scenarios.grid import Grid
+from emergentmac.scenarios.slotted import Slotted
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """`build(scenario, **parameters)` makes the protocol. A parameter is a number, or a tensor [B, 1]."""
+
+    build: Callable[..., Protocol]
+    kind: Literal["hand-made", "reference", "bound"] = "hand-made"
+    grid: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """The values of each parameter that tuning tries."""
+
+
+@dataclass(frozen=True)
+class Rivals:
+    """A scenario's baselines. The first is the thesis's, which serves as the expert."""
+
+    baselines: Mapping[str, Baseline]
+    bounds: Mapping[str, Callable[[Any, Streams], Tensor]] = field(default_factory=dict)
+
+
+ALPHAS = (0.5, 1, 2, 4, 8)
+ACCESS_CHANCES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.85, 1)
+
+RIVALS: dict[type, Rivals] = {
+    Slotted: Rivals(
+        {
+            "contention_free": Baseline(ContentionFree),
+            "contention_based": Baseline(ContentionBased, grid={"p_t": ACCESS_CHANCES}),
+            "pipelined": Baseline(Pipelined),
+            "genie": Baseline(SlottedGenie, "bound"),
+        }
+    ),
+    Grid: Rivals(
+        {
+            "pf": Baseline(ProportionalFair),
+            "static": Baseline(Static),
+            "alpha_fair": Baseline(AlphaFair, grid={"alpha": ALPHAS, "spare": (0.02, 0.1, 0.3, 0.6, 1)}),
+            "genie": Baseline(GridGenie, "reference", {"alpha": ALPHAS}),
+        },
+        {"fluid_bound": fluid_bound},
+    ),
+}
+
+
+def rivals_of(scenario: Scenario[Any]) -> Rivals:
+    """Those registered for the scenario's class, or for its nearest base."""
+    return next(RIVALS[base] for base in type(scenario).__mro__ if base in RIVALS)

@@ -1,0 +1,68 @@
+"""Hand-made protocols for the slotted scenario. The first two are the thesis's."""
+
+import torch
+from torch import Tensor
+
+from emergentmac.core.protocol import BsFrame, Genie, Protocol, UeFrame, Vocabulary, unless_zero
+from emergentmac.scenarios.slotted import DELETE, TRANSMIT, TRANSMIT_AND_CLEAR, Slotted
+
+GRANT, ACK = 1, 2
+
+
+def only(score: Tensor) -> Tensor:
+    """The one UE with the highest score, if that is positive: [B, U] -> bool [B, U]."""
+    best = torch.zeros_like(score, dtype=torch.bool).scatter(-1, score.argmax(-1, keepdim=True), True)
+    return best & (score > 0)
+
+
+class ContentionFree(Protocol):
+    """Request while the buffer holds anything, transmit on a grant and delete on an ACK."""
+
+    vocabulary = Vocabulary(downlink=3, uplink=2)
+
+    def __init__(self, scenario: Slotted) -> None:
+        self.ues = scenario.spec.ues
+
+    def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
+        transmit = (frame.dcm == GRANT) & (frame.action != TRANSMIT)  # wait for the ACK first
+        return transmit * TRANSMIT + (frame.dcm == ACK) * DELETE, unless_zero(frame.seen["level"].clamp(max=1))
+
+    def bs(self, frame: BsFrame) -> Tensor:
+        granted = only(self.candidates(frame) * (1 - self.draws.uniform(self.ues)))
+        return unless_zero(granted * GRANT + frame.seen["decoded"] * ACK)
+
+    def candidates(self, frame: BsFrame) -> Tensor:
+        return (frame.ucm == 1) & ~frame.seen["decoded"]
+
+
+class Pipelined(ContentionFree):
+    """As contention-free, but never grant a UE twice in a row: it would ignore the second grant."""
+
+    def candidates(self, frame: BsFrame) -> Tensor:
+        return super().candidates(frame) & (frame.dcm != GRANT)
+
+
+class ContentionBased(Protocol):
+    """Transmit with probability `p_t` and delete on an ACK, which is DCM 1."""
+
+    vocabulary = Vocabulary(downlink=2, uplink=1)
+
+    def __init__(self, scenario: Slotted, p_t: Tensor | float) -> None:
+        self.ues, self.p_t = scenario.spec.ues, p_t
+
+    def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
+        transmit = self.draws.uniform(self.ues) < self.p_t
+        return torch.where(frame.dcm == 1, DELETE, transmit * TRANSMIT), frame.ucm
+
+    def bs(self, frame: BsFrame) -> Tensor:
+        return unless_zero(frame.seen["decoded"].long())
+
+
+class SlottedGenie(Genie):
+    """The UE with most SDUs waiting transmits alone, and needs no slot to delete."""
+
+    def __init__(self, scenario: Slotted) -> None:
+        super().__init__()
+
+    def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
+        return only(self.state.queued) * TRANSMIT_AND_CLEAR, frame.ucm

@@ -1,0 +1,97 @@
+"""What a scenario is: a batched step function, and what it declares about itself."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from torch import Tensor
+
+from emergentmac.core.protocol import Observation, Vocabulary
+from emergentmac.core.random import Draws
+
+State = TypeVar("State")
+
+
+class Ratio(NamedTuple):
+    """A KPI that is one total over another, pooled across episodes. Both: [B]."""
+
+    top: Tensor
+    bottom: Tensor
+
+
+class Message(NamedTuple):
+    """One direction's messages in a slot. Each: [B, U]."""
+
+    symbol: Tensor  # as the sender remembers it; 0 if unsent
+    sent: Tensor  # bool
+    heard: Tensor
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What a learner must know of a scenario. `A` counts a UE's actions; action 0 does nothing."""
+
+    ues: int
+    slots: int
+    slot_ms: float
+    vocabulary: Vocabulary
+    gating: bool
+    action_features: Tensor  # float [A, E]
+    heads: Tensor  # int64 [*head sizes]: the action that each choice of the thesis's heads makes
+    footprint: Tensor  # float [A, R]: the resources that each action occupies
+    grants: Tensor  # int64 [<= V_DCM]: the action that the signalling prior ties to each DCM
+    reports: Tensor  # int64 [levels]: the UCM that it ties to each buffer level
+    block_worth: float  # the reward that a UE's block typically earns
+    message_cost: float  # the reward that one message costs
+
+
+class Scenario(ABC, Generic[State]):
+    """A cell, as functions of a state: a frozen dataclass of tensors [B, U, ...].
+
+    The UEs' observation holds `level`, int64 [B, U]: how full each buffer is, 0 when empty.
+    """
+
+    spec: Spec
+
+    @abstractmethod
+    def reset(self, draws: Draws) -> State:
+        """The state before slot 0."""
+
+    @abstractmethod
+    def observe(self, state: State) -> tuple[Observation, Observation]:
+        """What the UEs see, and what the BS sees."""
+
+    def effective(self, state: State, action: Tensor) -> Tensor:
+        """The action as it counts, and as the UE remembers it."""
+        return action
+
+    @abstractmethod
+    def step(self, state: State, action: Tensor, draws: Draws) -> State:
+        """Resolve the channel, then let new SDUs arrive. Leaves `state` unchanged."""
+
+    @abstractmethod
+    def deliver(self, choice: Tensor, symbols: int, draws: Draws) -> Message:
+        """Carry one direction's messages, from a vocabulary of `symbols`."""
+
+    @abstractmethod
+    def ue_features(self, seen: Observation) -> Tensor:
+        """The UEs' observation as network input: float [B, U, F]."""
+
+    @abstractmethod
+    def bs_features(self, seen: Observation) -> Tensor:
+        """The BS's observation as network input, with a row per UE: float [B, U, F]."""
+
+    @abstractmethod
+    def hidden_features(self, state: State) -> Tensor:
+        """What critics see and policies do not: float [B, U, F]."""
+
+    @abstractmethod
+    def reward(self, before: State, after: State) -> Tensor:
+        """Each UE's part of a slot's reward, before the cost of signalling: float [B, U]."""
+
+    @abstractmethod
+    def kpis(self, state: State) -> dict[str, Tensor | Ratio]:
+        """The KPIs of finished episodes: [B], or [B, U] for a figure per UE.
+
+        They hold `objective`, and `fitness` before the cost of signalling.
+        """

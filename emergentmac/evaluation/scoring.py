@@ -1,0 +1,93 @@
+"""One evaluator for learned and hand-made protocols."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from emergentmac.baselines.registry import Baseline
+from emergentmac.core.protocol import Protocol
+from emergentmac.core.random import Streams
+from emergentmac.core.rollout import play
+from emergentmac.core.scenario import Ratio, Scenario
+from emergentmac.evaluation.coordination import Transcript
+
+Scores = dict[str, Tensor | Ratio]
+"""KPIs per episode, on the CPU."""
+
+TUNING_ROWS = 2**16
+"""UEs simulated at once while tuning, which bounds its memory."""
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """A fixed set of episodes, which depends on its name alone: not on the seed or the device."""
+
+    scenario: Scenario[Any]
+    name: str
+    count: int
+
+    def streams(self, copies: int = 1) -> Streams:
+        return Streams.of(self.name, [0] * copies, self.count, device=self.scenario.spec.footprint.device)
+
+    @torch.no_grad()
+    def score(self, protocol: Protocol, copies: int = 1, transcript: Transcript | None = None) -> Scores:
+        """Play the set, `copies` times over in one batch, and note the messages in `transcript`."""
+        spec, streams = self.scenario.spec, self.streams(copies)
+        ucms, dcms = streams.world.zeros(spec.ues), streams.world.zeros(spec.ues)
+        for slot in play(self.scenario, protocol, streams):
+            ucms += slot.ucm.sent
+            dcms += slot.dcm.sent
+            if transcript is not None:
+                transcript.add(slot)
+        ucms, dcms = ucms.sum(-1), dcms.sum(-1)
+        kpis = self.scenario.kpis(slot.after)
+        assert isinstance(kpis["fitness"], Tensor)
+        up, down = protocol.vocabulary.uplink_bits, protocol.vocabulary.downlink_bits
+        episode_ms = spec.slots * spec.slot_ms
+        kpis |= {
+            "fitness": kpis["fitness"] - spec.message_cost * (ucms + dcms) / spec.slots,
+            "overhead_bits": torch.full_like(ucms, up + down),
+            "control_kbps": (ucms * up + dcms * down) / episode_ms,
+            "uplink_kbps": ucms * up / episode_ms,
+            "downlink_kbps": dcms * down / episode_ms,
+        }
+        if spec.gating:
+            kpis["persistent_kbps"] = torch.full_like(ucms, spec.ues * (up + down)) / spec.slot_ms
+        return {name: Ratio(*(x.cpu() for x in kpi)) if isinstance(kpi, Ratio) else kpi.cpu() for name, kpi in kpis.items()}
+
+    def tune(self, baseline: Baseline) -> dict[str, float]:
+        """The baseline's fittest parameters on this set."""
+        candidates = [dict(zip(baseline.grid, values, strict=True)) for values in product(*baseline.grid.values())]
+        if len(candidates) == 1:
+            return candidates[0]
+        at_once = max(1, TUNING_ROWS // (self.count * self.scenario.spec.ues))
+        fitness = []
+        for first in range(0, len(candidates), at_once):
+            some = candidates[first : first + at_once]
+            table = torch.tensor([list(one.values()) for one in some], device=self.scenario.spec.footprint.device)
+            columns = table.repeat_interleave(self.count, dim=0).split(1, dim=1)
+            protocol = baseline.build(self.scenario, **dict(zip(baseline.grid, columns, strict=True)))
+            fitness += [mean(copy, "fitness") for copy in split(self.score(protocol, len(some)), len(some))]
+        return candidates[fitness.index(max(fitness))]
+
+
+def split(scores: Scores, copies: int) -> list[Scores]:
+    """The scores of each copy in a batch."""
+
+    def part(kpi: Tensor | Ratio, copy: int) -> Tensor | Ratio:
+        return Ratio(*(x.chunk(copies)[copy] for x in kpi)) if isinstance(kpi, Ratio) else kpi.chunk(copies)[copy]
+
+    return [{name: part(kpi, copy) for name, kpi in scores.items()} for copy in range(copies)]
+
+
+def per_episode(scores: Scores, name: str) -> Tensor:
+    """A KPI in each episode; NaN where it is undefined."""
+    kpi = scores[name]
+    return kpi.top / kpi.bottom if isinstance(kpi, Ratio) else kpi
+
+
+def mean(scores: Scores, name: str) -> float:
+    return per_episode(scores, name).double().mean().item()

@@ -1,0 +1,77 @@
+"""Actors over a set of UEs. No weight depends on U."""
+
+import torch
+from torch import Tensor
+
+from emergentmac.core.protocol import UeFrame, unless_zero
+from emergentmac.core.scenario import Scenario, State
+from emergentmac.learners.layers import Dense, Generators, OptionHead, SetTrunk, before, per_member, project
+from emergentmac.learners.policy import Actors, Pick
+from emergentmac.learners.prior import Prior
+from emergentmac.learners.settings import NetworkSettings
+
+
+class SetActors(Actors):
+    """The BS picks its DCMs one UE after another, each given the features of those before.
+
+    Picked all at once, like UEs would get the same grant and collide.
+    """
+
+    report: Tensor
+    lengths: Tensor
+    place: Tensor
+
+    def __init__(self, scenario: Scenario[State], network: NetworkSettings, prior: Prior, members: Generators) -> None:
+        super().__init__(scenario, network, prior)
+        encoder, width = self.encoder, network.width
+        self.ue_first = Dense(members, self.memory * encoder.ue_width, width)
+        self.ue_second = Dense(members, width, width)
+        self.action_head = Dense(members, width, len(self.spec.footprint), gain=0.01)
+        self.ucm_head = Dense(members, width, self.spec.vocabulary.uplink, gain=0.01)
+        self.bs_trunk = SetTrunk(members, self.memory * encoder.bs_width + encoder.places.shape[1], width)
+        self.bs_picked = Dense(members, encoder.dcm_width, width, gain=1.0)
+        self.dcm_head = OptionHead(members, width, encoder.dcm_features)
+        self.listen = per_member(prior.listen, len(members))
+        self.avoid = per_member(prior.avoid, len(members))
+        self.register_buffer("report", prior.report)
+        self.register_buffer("lengths", prior.lengths)
+        self.register_buffer("place", prior.place, persistent=False)  # follows U
+
+    def ue_logits(self, history: Tensor, dcm: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
+        """For the action and for the UCM, given the DCM read and the buffer level."""
+        hidden = self.ue_second(self.ue_first(history).relu()).relu()
+        members, symbols = self.listen.shape[:2]
+        rows = dcm.view(members, -1) + symbols * torch.arange(members, device=dcm.device)[:, None]
+        listen = self.listen.flatten(0, 1).index_select(0, rows.flatten()).view(*dcm.shape, -1)
+        report = torch.embedding(self.report, level.clamp(max=len(self.report) - 1))
+        return self.action_head(hidden) + listen, self.ucm_head(hidden) + report
+
+    def act(self, history: Tensor, frame: UeFrame, pick: Pick) -> tuple[Tensor, Tensor]:
+        action, ucm = self.ue_logits(history, frame.dcm, frame.seen["level"])
+        return pick("action", action), unless_zero(pick("ucm", ucm))
+
+    def bs_logits(self, history: Tensor, dcm: Tensor) -> Tensor:
+        """For every UE's DCM at once, given the DCMs that were picked."""
+        picked = before(torch.embedding(self.encoder.dcm_features, dcm))
+        trunk = self.bs_trunk(self.encoder.with_places(history))
+        return self._dcm_logits(trunk, picked, before(self.lengths[dcm]), self._head())
+
+    def schedule(self, history: Tensor, pick: Pick) -> Tensor:
+        trunk, head = self.bs_trunk(self.encoder.with_places(history)), self._head()
+        picked = trunk.new_zeros(len(trunk), 1, self.encoder.dcm_width)
+        granted = self.lengths.new_zeros(len(trunk), 1)
+        dcms = []
+        for row in trunk.split(1, dim=1):
+            dcm = pick("dcm", self._dcm_logits(row, picked, granted, head))
+            picked = picked + torch.embedding(self.encoder.dcm_features, dcm)
+            granted = granted + self.lengths.take(dcm)
+            dcms.append(dcm)
+        return unless_zero(torch.cat(dcms, dim=1))
+
+    def _head(self) -> tuple[Tensor, Tensor, Tensor]:
+        return *self.dcm_head.folded(), self.avoid @ self.encoder.dcm_features.T
+
+    def _dcm_logits(self, trunk: Tensor, picked: Tensor, granted: Tensor, head: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+        weight, bias, avoid = head
+        place = torch.embedding(self.place, granted.clamp(max=len(self.place) - 1))
+        return project((trunk + self.bs_picked(picked)).relu(), weight, bias) + project(picked, avoid) + place

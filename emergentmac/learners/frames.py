@@ -1,0 +1,54 @@
+"""Frames as network input."""
+
+import torch
+from torch import Tensor, nn
+
+from emergentmac.core.protocol import BsFrame, UeFrame
+from emergentmac.core.random import Draws
+from emergentmac.core.scenario import Scenario, State
+from emergentmac.learners.prior import Prior
+
+
+class Encoder(nn.Module):
+    """Turns a frame into a float row per UE, [B, U, F], whose last columns are the DCM's features."""
+
+    action_features: Tensor
+    ucm_features: Tensor
+    dcm_features: Tensor
+    places: Tensor
+
+    def __init__(self, scenario: Scenario[State], prior: Prior) -> None:
+        super().__init__()
+        self.ue_features, self.bs_features = scenario.ue_features, scenario.bs_features
+        self.register_buffer("action_features", scenario.spec.action_features.cpu(), persistent=False)
+        self.register_buffer("ucm_features", prior.ucm_features)
+        self.register_buffer("dcm_features", prior.dcm_features)
+        self.register_buffer("places", place_code(scenario.spec.ues), persistent=False)
+
+        state = scenario.reset(Draws([torch.Generator()], 1, device=scenario.spec.footprint.device))
+        ue_sees, bs_sees = scenario.observe(state)
+        self.dcm_width = prior.dcm_features.shape[1]
+        messages = prior.ucm_features.shape[1] + self.dcm_width
+        self.ue_width = self.ue_features(ue_sees).shape[-1] + self.action_features.shape[1] + messages
+        self.bs_width = self.bs_features(bs_sees).shape[-1] + messages
+        self.hidden_width = scenario.hidden_features(state).shape[-1]
+
+    def ue(self, frame: UeFrame) -> Tensor:
+        action = torch.embedding(self.action_features, frame.action)
+        return torch.cat([self.ue_features(frame.seen), action, *self._messages(frame)], dim=-1)
+
+    def bs(self, frame: BsFrame) -> Tensor:
+        return torch.cat([self.bs_features(frame.seen), *self._messages(frame)], dim=-1)
+
+    def _messages(self, frame: UeFrame | BsFrame) -> tuple[Tensor, Tensor]:
+        return torch.embedding(self.ucm_features, frame.ucm), torch.embedding(self.dcm_features, frame.dcm)
+
+    def with_places(self, rows: Tensor) -> Tensor:
+        """Tell the BS, or a critic, which UE each row is."""
+        return torch.cat([rows, self.places.expand(len(rows), -1, -1)], dim=-1)
+
+
+def place_code(ues: int) -> Tensor:
+    """Each UE's place in the BS's order, in a width that does not depend on U: [U, 4]."""
+    index = torch.arange(ues)
+    return torch.stack([(2 * index + 1) / ues - 1, index == 0, 1 / (ues - index), index == ues - 1], dim=-1)

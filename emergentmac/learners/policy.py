@@ -1,0 +1,90 @@
+"""Actors as a protocol: memory of the last frames, and greedy or sampled choices."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from emergentmac.core.protocol import BsFrame, Protocol, UeFrame
+from emergentmac.core.random import Draws
+from emergentmac.core.scenario import Scenario, State
+from emergentmac.learners.frames import Encoder
+from emergentmac.learners.prior import Prior
+from emergentmac.learners.settings import NetworkSettings
+
+Pick = Callable[[str, Tensor], Tensor]
+"""Chooses one option of the named head, from logits [B, UEs, options]."""
+
+
+class Actors(nn.Module, ABC):
+    """The UEs' shared network and the BS's. `history` is the last frames, oldest first: [B, U, memory x F]."""
+
+    def __init__(self, scenario: Scenario[State], network: NetworkSettings, prior: Prior) -> None:
+        super().__init__()
+        self.spec, self.memory = scenario.spec, network.memory
+        self.encoder = Encoder(scenario, prior)
+
+    @abstractmethod
+    def act(self, history: Tensor, frame: UeFrame, pick: Pick) -> tuple[Tensor, Tensor]:
+        """Each UE's action and UCM."""
+
+    @abstractmethod
+    def schedule(self, history: Tensor, pick: Pick) -> Tensor:
+        """The DCM for each UE."""
+
+
+class Policy(Protocol):
+    """Plays the actors' likeliest choices."""
+
+    def __init__(self, actors: Actors) -> None:
+        self.actors = actors
+        self.vocabulary = actors.spec.vocabulary
+
+    def reset(self, draws: Draws) -> None:
+        super().reset(draws)
+        actors = self.actors
+        blank = partial(draws.zeros, actors.spec.ues, dtype=torch.float32)
+        self.history = {
+            "ue": blank(actors.memory * actors.encoder.ue_width),
+            "bs": blank(actors.memory * actors.encoder.bs_width),
+        }
+
+    def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
+        return self.actors.act(self.remember("ue", self.actors.encoder.ue(frame)), frame, self.pick)
+
+    def bs(self, frame: BsFrame) -> Tensor:
+        return self.actors.schedule(self.remember("bs", self.actors.encoder.bs(frame)), self.pick)
+
+    def remember(self, side: str, rows: Tensor) -> Tensor:
+        self.history[side] = torch.cat([self.history[side][..., rows.shape[-1] :], rows], dim=-1)
+        return self.history[side]
+
+    def pick(self, head: str, logits: Tensor) -> Tensor:
+        return logits.argmax(-1)
+
+
+class Explorer(Policy):
+    """Samples the actors' choices, and notes its frames and how likely each choice was."""
+
+    def reset(self, draws: Draws) -> None:
+        super().reset(draws)
+        self.notes: defaultdict[str, list[Tensor]] = defaultdict(list)
+
+    def remember(self, side: str, rows: Tensor) -> Tensor:
+        self.notes[side].append(rows)
+        return super().remember(side, rows)
+
+    def pick(self, head: str, logits: Tensor) -> Tensor:
+        chances = logits.softmax(-1)
+        choice = torch.searchsorted(chances.cumsum(-1), self.draws.uniform(logits.shape[1], 1), right=True)
+        choice.clamp_(max=logits.shape[-1] - 1)
+        self.notes[f"{head}_chance"].append(chances.gather(-1, choice))
+        return choice[..., 0]
+
+    def noted(self, name: str) -> Tensor:
+        """All the episode's notes under a name: [B, T, U, F]."""
+        spec = self.actors.spec
+        return torch.cat(self.notes[name], dim=1).unflatten(1, (spec.slots, spec.ues))

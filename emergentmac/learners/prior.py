@@ -1,0 +1,72 @@
+"""The signalling prior: starting features and logits that plant grants and buffer reports."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from emergentmac.core.scenario import Spec
+from emergentmac.learners.settings import PriorSettings, SignallingSettings
+
+MAX_PACKING_GAP = 2
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Features of the symbols, and logits that are added to the networks' own."""
+
+    ucm_features: Tensor  # [V_UCM, E_ucm]
+    dcm_features: Tensor  # [V_DCM, E_dcm]
+    listen: Tensor  # [V_DCM, A]: for a UE's action, by the DCM that it read
+    report: Tensor  # [levels, V_UCM]: for a UE's UCM, by its buffer level
+    avoid: Tensor  # [E_dcm, E_dcm]: for a DCM's features, by the sum of those already picked
+    lengths: Tensor  # int64 [V_DCM]: the resources that each DCM grants
+    place: Tensor  # [resources + 1, V_DCM]: for a DCM, by the resources already granted
+
+
+def build_prior(spec: Spec, settings: PriorSettings) -> Prior:
+    """The prior for a scenario. A direction with one symbol gets none, and spare symbols stay free."""
+    down, up, actions = spec.vocabulary.downlink, spec.vocabulary.uplink, len(spec.footprint)
+    parts = {
+        "ucm_features": torch.eye(up),
+        "dcm_features": torch.eye(down),
+        "listen": torch.zeros(down, actions),
+        "report": torch.zeros(1, up),
+        "avoid": torch.zeros(down, down),
+        "lengths": torch.zeros(down, dtype=torch.int64),
+        "place": torch.zeros(1, down),
+    }
+    if isinstance(settings, SignallingSettings):
+        parts |= _reports(spec, settings) if up > 1 else {}
+        parts |= _grants(spec, settings) if down > 1 else {}
+    return Prior(**parts)
+
+
+def _reports(spec: Spec, strength: SignallingSettings) -> dict[str, Tensor]:
+    symbols, used = spec.vocabulary.uplink, torch.arange(int(spec.reports.max()) + 1)
+    spare = symbols - len(used)
+    levels_off = (spec.reports.cpu()[:, None] - used).abs()
+    features = torch.stack([used > 0, used / used[-1]], dim=-1)
+    return {
+        "ucm_features": torch.block_diag(features, torch.eye(spare)),
+        "report": -strength.report * torch.nn.functional.pad(levels_off, (0, spare), value=1),
+    }
+
+
+def _grants(spec: Spec, strength: SignallingSettings) -> dict[str, Tensor]:
+    spare = spec.vocabulary.downlink - len(spec.grants)
+    features, footprint = spec.action_features[spec.grants].cpu(), spec.footprint[spec.grants].cpu()
+    # The footprint as a linear function of the features, so that overlaps can be read from those.
+    to_footprint = torch.linalg.pinv(spec.action_features.cpu().double()).float() @ spec.footprint.cpu()
+    lengths, resources = footprint.sum(-1), footprint.shape[1]
+    gap = (torch.arange(resources + 1)[:, None] - footprint.argmax(-1)).abs().clamp(max=MAX_PACKING_GAP)
+    place = -strength.share * (lengths - resources / spec.ues).abs() - strength.pack * gap * (lengths > 0)
+    listen = strength.listen * torch.eye(len(spec.footprint))[spec.grants.cpu()]
+    pad = torch.nn.functional.pad
+    return {
+        "dcm_features": torch.block_diag(features, torch.eye(spare)),
+        "listen": pad(listen, (0, 0, 0, spare)),
+        "avoid": pad(-strength.avoid * to_footprint @ to_footprint.T, (0, spare, 0, spare)),
+        "lengths": pad(lengths.long(), (0, spare)),
+        "place": pad(place, (0, spare), value=-strength.listen),
+    }

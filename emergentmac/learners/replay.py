@@ -1,0 +1,83 @@
+"""A replay buffer of whole episodes, kept in groups that shared their random draws."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from emergentmac.core.random import Draws
+
+
+class Replay:
+    """A ring of episodes for each member. A field is [member, scene, repeat, padded slot, U, ...].
+
+    Each episode follows `padding` slots of zeros, so a history is read without being stored twice.
+    """
+
+    def __init__(self, members: int, episodes: int, group: int, slots: int, padding: int) -> None:
+        self.members, self.scenes, self.group = members, episodes // group, group
+        self.slots, self.padding = slots, padding
+        self.fields: dict[str, Tensor] = {}
+        self.added = 0
+
+    def add(self, episodes: dict[str, Tensor]) -> None:
+        """Store fields [B, T, U, ...] over the oldest scenes."""
+        for name, new in episodes.items():
+            if name not in self.fields:
+                lead = (self.members, self.scenes, self.group, self.padding + self.slots)
+                self.fields[name] = new.new_zeros(*lead, *new.shape[2:])
+            scenes = new.unflatten(0, (self.members, -1, self.group))
+            places = (self.added + torch.arange(scenes.shape[1], device=new.device)) % self.scenes
+            self.fields[name][:, :, :, self.padding :].index_copy_(1, places, scenes)
+        self.added += len(places)
+
+    @property
+    def stored_slots(self) -> int:
+        """How many (scene, slot) pairs a member has."""
+        return min(self.added, self.scenes) * self.slots
+
+    def sample(self, draws: Draws) -> "Batch":
+        """Random slots, one for each of the draws' scenes, each from every episode of a group."""
+        return self.take((draws.uniform() * self.stored_slots).long().clamp(max=self.stored_slots - 1))
+
+    def take(self, pairs: Tensor) -> "Batch":
+        """The numbered (scene, slot) pairs, int64 [member x n], each from every episode of its group."""
+        pairs = pairs.view(self.members, -1, 1)
+        member = torch.arange(self.members, device=pairs.device).view(-1, 1, 1)
+        episode = (member * self.scenes + pairs // self.slots) * self.group + torch.arange(self.group, device=pairs.device)
+        start = episode * (self.padding + self.slots) + self.padding
+        return Batch(self, start.flatten(), (pairs % self.slots).expand_as(start).flatten())
+
+    def state(self) -> dict[str, Any]:
+        return {"fields": self.fields, "added": self.added}
+
+    def load(self, state: dict[str, Any], device: torch.device) -> None:
+        self.fields = {name: field.to(device, copy=True) for name, field in state["fields"].items()}
+        self.added = state["added"]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some slots of a replay buffer, laid out as [member, scene, repeat]."""
+
+    replay: Replay
+    start: Tensor  # int64 [B]: the row of each one's slot 0
+    slot: Tensor  # int64 [B]
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self.at(name, 0)
+
+    def at(self, name: str, shift: int) -> Tensor:
+        """A field `shift` slots later, or in the last slot: [B, U, ...]."""
+        rows = self.start + (self.slot + shift).clamp(max=self.replay.slots - 1)
+        return self.replay.fields[name].flatten(0, 3).index_select(0, rows)
+
+    def history(self, name: str, memory: int, shift: int = 0) -> Tensor:
+        """The frames up to `shift` slots later, oldest first: [B, U, memory x F]."""
+        return torch.cat([self.at(name, shift - age) for age in reversed(range(memory))], dim=-1)
+
+
+def delayed(field: Tensor) -> Tensor:
+    """A field [B, T, ...] one slot later, with zeros in slot 0."""
+    return nn.functional.pad(field, (0, 0) * (field.dim() - 2) + (1, -1))

@@ -1,0 +1,190 @@
+"""A grid of resource blocks on the NR link model, with automatic retransmission."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from emergentmac.core.protocol import Observation
+from emergentmac.core.random import Draws
+from emergentmac.core.scenario import Ratio
+from emergentmac.radio import channel, link, traffic
+from emergentmac.radio.allocation import even_split
+from emergentmac.scenarios.cell import Cell, CellState
+from emergentmac.scenarios.settings import GridSettings, RewardSettings
+
+
+@dataclass(frozen=True)
+class Links:
+    """Each UE's channel in one slot."""
+
+    mean_snr_db: Tensor  # float [B, U], before fast fading
+    paths: tuple[Tensor, Tensor] | None  # Jakes turns and phases, [B, U, N]
+    rate: Tensor  # int64 [B, U], of the MCS in use
+    bler: Tensor  # float [B, U]
+
+
+@dataclass(frozen=True)
+class GridState(CellState):
+    links: Links
+    queued_bits: Tensor  # int64 [B, U]
+    decoded_rbs: Tensor  # float [B, U, M], in the last slot
+    busy_rbs: Tensor  # bool [B, M], in the last slot
+    collided_rbs: Tensor  # int64 [B], so far
+
+
+def mean_snr_db(cell: GridSettings, place: Tensor, shadow: Tensor) -> Tensor:
+    """The SNR before fast fading, from two uniform draws."""
+    distance_m = channel.ring_distance_m(place, cell.inner_radius_m, cell.outer_radius_m)
+    loss_db = channel.pathloss_db(distance_m, cell.carrier_ghz) + channel.shadowing_db(shadow, cell.shadowing_db)
+    return cell.power_dbm - loss_db - channel.noise_dbm(cell.numerology, cell.noise_figure_db)
+
+
+@cache
+def mean_efficiency(cell: GridSettings) -> float:
+    """The cell's mean bit/RE to two decimals, by quasi-random integration."""
+    place, shadow, fade = torch.quasirandom.SobolEngine(3).draw(2**16).unbind(-1)
+    snr_db = mean_snr_db(cell, place, shadow) + 10 * channel.rayleigh_gain(fade).log10()
+    return round(link.efficiency(link.RATES[link.select_mcs(snr_db, cell.target_bler)]).mean().item(), 2)
+
+
+class Grid(Cell[GridState]):
+    """UEs pick sets of RBs. Blocks that share an RB are lost whole.
+
+    RBs are handed out in `units`: single RBs, or groups of them.
+    """
+
+    settings: GridSettings
+    units: list[int]
+    """The RBs in each unit."""
+
+    def __init__(self, settings: GridSettings, reward: RewardSettings, device: str = "cpu") -> None:
+        super().__init__(settings, reward, device)
+        self.eta_ref = settings.eta_ref or mean_efficiency(settings)
+        self.capacity_bits = settings.M * link.RES_PER_RB * self.eta_ref
+        sized_at = settings.p_a if settings.density else settings.rules()["p_a"].default
+        self.sdu_bits = settings.L_SDU or traffic.sdu_bits(
+            settings.density or 1.0, settings.U, settings.M, sized_at, self.eta_ref
+        )
+        footprint, heads = self.lay_out()
+        self.rbs = footprint.sum(-1).long().to(device)
+        levels = torch.arange(settings.M + 1)
+        self.spec = self.declare(
+            2.0**-settings.numerology,
+            block_worth=1 / min(settings.U, len(self.units)),
+            action_features=footprint,
+            heads=heads,
+            footprint=footprint,
+            grants=self._useful_actions(len(footprint))[: settings.V_DCM],
+            reports=torch.minimum(levels, -(-levels * (settings.V_UCM - 1) // settings.M)),
+        )
+
+    @abstractmethod
+    def lay_out(self) -> tuple[Tensor, Tensor]:
+        """Set `units`, and return the spec's `footprint` and `heads`."""
+
+    @abstractmethod
+    def number(self, owned: Tensor) -> Tensor:
+        """The action that transmits on the given units: bool [..., units] -> int64 [...]."""
+
+    def action_for(self, run: range) -> int:
+        """The action that transmits on a run of units."""
+        return int(self.number(torch.tensor([unit in run for unit in range(len(self.units))], device=self.device)))
+
+    def _useful_actions(self, actions: int) -> Tensor:
+        """All actions, with even splits of the band first if there are too few symbols for the rest."""
+        if actions <= self.settings.V_DCM:
+            return torch.arange(actions)
+        units = len(self.units)
+        first = max(1, min(self.settings.U, self.settings.V_DCM - 1, units))
+        splits = sorted(range(1, units + 1), key=lambda parts: abs(math.log(parts / first)))
+        runs = [self.action_for(run) for parts in splits for run in even_split(units, parts)]
+        return torch.tensor(list(dict.fromkeys([0, *runs, *range(actions)])))
+
+    def reset(self, draws: Draws) -> GridState:
+        cell, start = self.settings, self.start(draws)
+        snr_db = mean_snr_db(cell, draws.uniform(cell.U), draws.uniform(cell.U))
+        if cell.fading == "jakes":
+            angles, phases = draws.uniform(cell.U, cell.sinusoids), draws.uniform(cell.U, cell.sinusoids)
+            turns = channel.jakes_turns(angles, cell.speed_kmh, cell.carrier_ghz, self.spec.slot_ms)
+            links = self._moving_links(snr_db, (turns, 2 * math.pi * phases), slot=0)
+        else:
+            links = self._links(snr_db, None, channel.rayleigh_gain(draws.uniform(cell.U)))
+        return GridState(
+            **vars(start),
+            links=links,
+            queued_bits=draws.zeros(cell.U),
+            decoded_rbs=draws.zeros(cell.U, cell.M, dtype=torch.float32),
+            busy_rbs=draws.zeros(cell.M, dtype=torch.bool),
+            collided_rbs=draws.zeros(),
+        )
+
+    def _moving_links(self, mean_snr_db: Tensor, paths: tuple[Tensor, Tensor], slot: int) -> Links:
+        return self._links(mean_snr_db, paths, channel.jakes(*paths, slot).abs().square())
+
+    def _links(self, mean_snr_db: Tensor, paths: tuple[Tensor, Tensor] | None, gain: Tensor) -> Links:
+        cell, snr_db = self.settings, mean_snr_db + 10 * gain.log10()
+        rate = link.RATES.to(gain.device)[link.select_mcs(snr_db, cell.target_bler)]
+        bler = link.waterfall_bler(snr_db, rate) if cell.errors == "waterfall" else torch.full_like(gain, cell.tbler)
+        return Links(mean_snr_db, paths, rate, bler)
+
+    def observe(self, state: GridState) -> tuple[Observation, Observation]:
+        return {"level": link.rbs_needed(state.queued_bits, state.links.rate)}, {
+            "decoded_rbs": state.decoded_rbs,
+            "busy_rbs": state.busy_rbs,
+            "received_bits": state.received_bits,
+            "efficiency": link.efficiency(state.links.rate),
+        }
+
+    def step(self, state: GridState, action: Tensor, draws: Draws) -> GridState:
+        links, ues = state.links, self.settings.U
+        action = action * (state.queued_bits > 0)
+        used = torch.embedding(self.spec.footprint, action)  # [B, U, M]
+        senders = used.sum(1)  # [B, M]
+        shared = senders > 1
+        collided = (used * shared[:, None]).sum(-1) > 0
+        decoded = ~collided & (draws.uniform(ues) >= links.bler)
+        bits = torch.minimum(state.queued_bits, link.block_bits(self.rbs[action], links.rate)) * decoded
+        arrival = draws.uniform(ues) < state.arrival_rate
+        return GridState(
+            slot=state.slot + 1,
+            arrival_rate=state.arrival_rate,
+            arrived=state.arrived + arrival,
+            received_bits=state.received_bits + bits,
+            collided=state.collided + collided,
+            links=links if links.paths is None else self._moving_links(links.mean_snr_db, links.paths, state.slot + 1),
+            queued_bits=state.queued_bits - bits + arrival * self.sdu_bits,
+            decoded_rbs=used * decoded[..., None],
+            busy_rbs=senders > 0,
+            collided_rbs=state.collided_rbs + shared.sum(-1),
+        )
+
+    def ue_features(self, seen: Observation) -> Tensor:
+        need = seen["level"].float()
+        band = need / self.settings.M
+        return torch.stack([need.clamp(max=1), band.clamp(max=1), band.log1p()], dim=-1)
+
+    def bs_features(self, seen: Observation) -> Tensor:
+        """Of the bits received, a policy gets only each UE's count over the largest, as in the thesis."""
+        decoded = seen["decoded_rbs"].mean(-1)
+        busy = seen["busy_rbs"].float().mean(-1, keepdim=True).expand_as(decoded)
+        served = seen["received_bits"] / seen["received_bits"].amax(-1, keepdim=True).clamp(min=1)
+        lead = 4 * (served - served.mean(-1, keepdim=True))
+        garbled = busy - decoded.sum(-1, keepdim=True)
+        return torch.stack([2 * decoded, garbled, 1 - busy, served, lead, seen["efficiency"] / 2 - 1.75], dim=-1)
+
+    def hidden_features(self, state: GridState) -> Tensor:
+        served = self.shares(state).log1p()
+        lead = 3 * (served - served.mean(-1, keepdim=True))
+        waiting = (state.queued_bits * (self.settings.U / self.capacity_bits)).log1p()
+        left = torch.full_like(served, 1 - state.slot / self.settings.T)
+        return torch.stack([served / 2, lead, waiting / 2, link.efficiency(state.links.rate).log() - 1, left], dim=-1)
+
+    def own_kpis(self, state: GridState) -> dict[str, Tensor | Ratio]:
+        return {
+            "collision_rate": state.collided_rbs / (state.slot * self.settings.M),
+            "backlog": state.queued_bits.sum(-1) / self.sdu_bits,
+        }
