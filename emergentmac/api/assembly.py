@@ -18,8 +18,9 @@ SHAPING_KEYS = ("scenario", "M", "V_DCM", "V_UCM", "prior", "network", "network.
 
 
 def build_scenario(settings: Settings) -> Cell[Any]:
-    """The scenario, on the configured device. Also sets torch's thread count."""
+    """The scenario, on the configured device. Also sets torch's threads and flushes denormals."""
     torch.set_num_threads(settings.run.threads)
+    torch.set_flush_denormal(True)  # the chances of unlikely options underflow, which is slow
     device = torch.device(settings.run.device)
     if device.type != "cpu" and (device.index or 0) >= torch.get_device_module(device).device_count():
         raise ConfigError(f"device={device} is not available to this torch. Use device=cpu.")

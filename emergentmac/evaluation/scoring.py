@@ -32,7 +32,7 @@ class Episodes:
     def streams(self, copies: int = 1) -> Streams:
         return Streams.of(self.name, [0] * copies, self.count, device=self.scenario.spec.footprint.device)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def score(self, protocol: Protocol, copies: int = 1, transcript: Transcript | None = None) -> Scores:
         """Play the set, `copies` times over in one batch, and note the messages in `transcript`."""
         spec, streams = self.scenario.spec, self.streams(copies)

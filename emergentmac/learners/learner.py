@@ -84,14 +84,15 @@ class Learner(LightningModule, ABC):
             if not math.isfinite(value):
                 raise DivergedError(f"The {name} loss is {value} after {self.episodes} episodes. Lower algorithm.lr.")
 
-    @torch.no_grad()
     def collect(self) -> None:
         """Play a round into the replay buffer. The last round is cut to the budget, in whole groups."""
         group = self.settings.group
         scenes = math.ceil(min(self.settings.round_episodes, self.task.budget - self.episodes) / group)
         streams = Streams.of(f"train/{self.episodes}", self.task.seeds, scenes, group, self.device)
         explorer = Explorer(self.actors)
-        self.replay.add(self.transitions(list(play(self.task.scenario, self.behaviour(explorer), streams)), explorer))
+        with torch.inference_mode():
+            fields = self.transitions(list(play(self.task.scenario, self.behaviour(explorer), streams)), explorer)
+        self.replay.add(fields)
         self.episodes += scenes * group
 
     def behaviour(self, explorer: Explorer) -> Protocol:
