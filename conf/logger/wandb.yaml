@@ -1,0 +1,2 @@
+# @package logger
+name: wandb

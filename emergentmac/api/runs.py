@@ -1,0 +1,74 @@
+"""Run folders: what goes into a new one, and the settings with which a stored one is used again.
+
+Nothing here imports torch, so refusals come at once. `api.jobs` does the work in a folder.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from emergentmac.api.settings import Settings, resolve
+from emergentmac.core.errors import ConfigError
+from emergentmac.core.settings import Flat
+from emergentmac.store.files import read_bytes, write_bytes, write_json, write_yaml
+from emergentmac.store.folders import RunFolder
+
+Task = Literal["train", "evaluate"]
+
+RESUME_KEYS = ("episodes", "device", "threads", "memory_gb")
+"""What may change when a run is resumed."""
+TRAINING_KEYS = ("algorithm", "network", "prior", "mode", "episodes", "seeds", "init", "evaluation.checks")
+"""Keys, and groups of keys, that only training reads."""
+
+
+def create(path: Path, settings: Settings, task: Task = "train", protocol: Path | None = None, **notes: Any) -> None:
+    """Make a folder that holds all that its job needs. `notes` are kept in its record.
+
+    `protocol` is the file to evaluate or, with `init` set, to start from.
+    """
+    folder = RunFolder(path)
+    content = read_bytes(protocol) if protocol else None
+    with folder.claimed():
+        if content is not None:
+            write_bytes(folder.start if task == "train" else folder.protocol, content)
+        write_yaml(folder.config, settings.flat)
+        write_json(folder.record, {"task": task, **notes})
+
+
+def protocol_of(run: Path) -> Path:
+    folder = RunFolder.open(run)
+    if not folder.protocol.is_file():
+        raise ConfigError(f"{run} holds no trained protocol. Name a run that has a protocol.pt.")
+    return folder.protocol
+
+
+def resumed_settings(folder: RunFolder, changes: Mapping[str, Any]) -> Settings:
+    """A run's settings, with a new budget or other hardware."""
+    for key in changes:
+        if key not in RESUME_KEYS:
+            raise ConfigError(
+                f"{key} cannot change in a resumed run; only {', '.join(RESUME_KEYS)} can. "
+                "Start a new run from this protocol with init=RUN."
+            )
+    if "episodes" in changes and folder.read_record()["task"] == "evaluate":
+        raise ConfigError(f"episodes means nothing for {folder.path}, an evaluation. Resume the run that trained.")
+    return resolve(folder.read_config() | dict(changes))
+
+
+def evaluation_settings(run: Path, changes: Mapping[str, Any]) -> Settings:
+    """A run's settings, with other traffic, UEs, channel or objective, for testing its protocol on the CPU."""
+    stored: Flat = RunFolder.open(run).read_config() | {"device": None, "threads": None}
+    for key, value in changes.items():
+        if (key == "scenario" or is_for_training(key)) and value != stored.get(key):
+            raise ConfigError(
+                f"{key}={value} cannot change a protocol that is already trained. Drop it, or train anew."
+            )
+    if changes.get("reward", stored["reward"]) != stored["reward"]:
+        stored = {key: value for key, value in stored.items() if not key.startswith("reward.")}
+    if changes.keys() & {"L_SDU", "density"}:  # either replaces the other
+        stored |= {"L_SDU": None, "density": None}
+    return resolve(stored | dict(changes))
+
+
+def is_for_training(key: str) -> bool:
+    return key in TRAINING_KEYS or key.partition(".")[0] in TRAINING_KEYS

@@ -1,0 +1,154 @@
+"""The verbs. Each checks every job's settings, then makes the folders, then runs them."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import yaml
+
+from emergentmac.api import runs
+from emergentmac.api.settings import Settings, resolve
+from emergentmac.cli.display import Display, complain, show
+from emergentmac.cli.job import Job, Outcome, run_job
+from emergentmac.cli.launcher import launch
+from emergentmac.cli.options import Options
+from emergentmac.cli.overrides import Overrides
+from emergentmac.cli.pool import run_locally
+from emergentmac.cli.signals import Stop
+from emergentmac.core.errors import ConfigError
+from emergentmac.core.settings import Flat, build
+from emergentmac.reports.records import JobResult, describe, sweep_rows
+from emergentmac.reports.tables import run_table, sweep_table
+from emergentmac.reports.verdict import verdict
+from emergentmac.store.files import write_csv
+from emergentmac.store.folders import SweepFolder, fresh_path
+
+
+class Command:
+    """One command line. Each verb returns the exit code."""
+
+    def __init__(self, overrides: Overrides, only_print: bool) -> None:
+        self.overrides, self.only_print = overrides, only_print
+        self.points = list(overrides.points())
+        self.given = [{k: v for k, v in point.given.items() if k not in Options.rules()} for point in self.points]
+        self.options = build(Options, str, {k: v for k, v in self.points[0].given.items() if v is not None})
+
+    def train(self) -> int:
+        settings = [resolve(given) for given in self.given]
+        return self._start("train", settings, [each.run.init for each in settings])
+
+    def evaluate(self, run: Path | None) -> int:
+        for key in filter(runs.is_for_training, () if run else self.overrides.typed):
+            raise ConfigError(f"{key} means nothing when only baselines are evaluated. Drop it.")
+        settings = [runs.evaluation_settings(run, given) if run else resolve(given) for given in self.given]
+        return self._start("evaluate", settings, [run] * len(settings))
+
+    def resume(self, path: Path) -> int:
+        if len(self.points) > 1 or self.options.out:
+            raise ConfigError("resume continues a folder in place, so it takes no out= and no sweep. Drop them.")
+        changes, logger = self.given[0], self.points[0].given.get("logger")
+        sweep = SweepFolder(path)
+        if sweep.exists():
+            jobs = _jobs_of(sweep, changes, logger)
+        elif self.overrides.launcher != "basic":
+            raise ConfigError(f"{path} is not a multirun, so it takes no launcher. Drop hydra/launcher.")
+        else:
+            jobs = [Job(path, "", changes, logger)]
+        settings = [job.settings() for job in jobs]
+        if self.only_print:
+            return _print_configs(settings)
+        for each in settings:
+            self._check_ready(each, None)
+        if sweep.exists():
+            return self._run_sweep(sweep, jobs)
+        if jobs[0].finished_summary():
+            show(f"{path} is finished. To train it further, add episodes=N above {settings[0].run.episodes}.")
+        return self._run_one(jobs[0])
+
+    def _start(self, task: runs.Task, settings: Sequence[Settings], sources: Sequence[str | Path | None]) -> int:
+        """`sources` are the runs whose protocols the jobs evaluate or start from."""
+        if self.only_print:
+            return _print_configs(settings)
+        protocols = [runs.protocol_of(Path(source)) if source else None for source in sources]
+        for each, protocol in zip(settings, protocols, strict=True):
+            self._check_ready(each, protocol)
+        label = "sweep" if self.overrides.multirun else settings[0].flat["scenario"] if task == "train" else task
+        path = Path(self.options.out) if self.options.out else fresh_path(label)
+        if not self.overrides.multirun:
+            runs.create(path, settings[0], task, protocols[0], logger=self.options.logger)
+            return self._run_one(Job(path))
+        if "WANDB_SWEEP_ID" in os.environ:
+            raise ConfigError("-m under a W&B agent would log every job to one run. Drop it, and start several agents.")
+        sweep, swept = SweepFolder(path), [point.swept for point in self.points]
+        with sweep.claimed():
+            for place, each, protocol in zip(sweep.job_paths(swept), settings, protocols, strict=True):
+                runs.create(place, each, task, protocol, logger=self.options.logger, group=path.resolve().name)
+            sweep.write_swept(swept)
+        return self._run_sweep(sweep, _jobs_of(sweep, {}, None))
+
+    def _check_ready(self, settings: Settings, protocol: Path | None) -> None:
+        if self.overrides.launcher != "basic":  # the nodes may have a GPU that this machine lacks
+            settings = resolve(settings.flat | {"device": "cpu"})
+        if protocol or settings.run.device != "cpu":
+            from emergentmac.api.jobs import check_ready  # torch takes seconds to load
+
+            check_ready(settings, protocol)
+
+    def _run_one(self, job: Job) -> int:
+        with Stop() as stop, Display(1) as display:
+            display.start(job)
+            outcome = run_job(job, partial(display.report, job), lambda: stop.signal is not None)
+        if outcome.summary:
+            show(run_table(outcome.summary), f"Results: {job.path}", verdict(outcome.summary))
+            return 0
+        if outcome.error is None:
+            complain(f"Stopped and saved. Continue with: {self._resume_command(job.path, job)}")
+            return 128 + (stop.signal or 0)
+        complain(outcome.error)
+        return 2 if outcome.refused else 1
+
+    def _run_sweep(self, sweep: SweepFolder, jobs: Sequence[Job]) -> int:
+        stop = Stop()
+        with sweep.locked(), ExitStack() as stack:
+            outcomes = [Outcome(job.finished_summary()) for job in jobs]
+            todo = [index for index, outcome in enumerate(outcomes) if not outcome.summary]
+            show(f"{len(todo)} of {len(jobs)} jobs to run in {sweep.path}")
+            if todo and self.overrides.launcher != "basic":
+                ended = launch([jobs[index] for index in todo], sweep.path, self.overrides)
+            else:
+                ended = run_locally([jobs[index] for index in todo], self.options.workers, stack.enter_context(stop))
+            for index, outcome in zip(todo, ended, strict=True):
+                outcomes[index] = outcome
+            results = [
+                JobResult(job.path.name, swept, outcome.status, outcome.summary)
+                for job, swept, outcome in zip(jobs, sweep.swept(), outcomes, strict=True)
+            ]
+            show(sweep_table(results))
+            for job, outcome in zip(jobs, outcomes, strict=True):
+                if outcome.error:
+                    complain(f"{job.path} failed: {outcome.error}")
+            write_csv(sweep.results, sweep_rows(results))
+        show(f"Results: {sweep.results}")
+        if left := sum(not outcome.summary for outcome in outcomes):
+            command = self._resume_command(sweep.path, jobs[0])
+            complain(f"{left} of {len(jobs)} jobs did not finish. Continue with: {command}")
+            return 128 + stop.signal if stop.signal else 1
+        return 0
+
+    def _resume_command(self, path: Path, job: Job) -> str:
+        place = f"./{path}" if str(path).startswith("-") else str(path)
+        changes = [f"{key}={value}" for key, value in job.changes.items() if value is not None]
+        return shlex.join(["python", "-m", "emergentmac", "resume", place, *changes, *self.overrides.launcher_words])
+
+
+def _jobs_of(sweep: SweepFolder, changes: Flat, logger: str | None) -> list[Job]:
+    pairs = zip(sweep.jobs(), sweep.swept(), strict=True)
+    return [Job(path, describe(swept) or path.name, changes, logger) for path, swept in pairs]
+
+
+def _print_configs(settings: Sequence[Settings]) -> int:
+    print(yaml.safe_dump_all((each.flat for each in settings), sort_keys=False, allow_unicode=True), end="")
+    return 0

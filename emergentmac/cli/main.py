@@ -1,0 +1,78 @@
+"""The entry point: verbs, flags and exit codes."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import NoReturn
+
+from emergentmac.cli.reference import help_text
+from emergentmac.core.errors import ConfigError, UserError
+from emergentmac.core.settings import suggestion
+
+VERBS = ("train", "evaluate", "resume")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError(f"{message}. --help lists the flags.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit codes: 0 done, 1 a job failed, 2 refused before any work, 128 + N stopped by signal N."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return _dispatch(_parse(argv))
+    except (UserError, OSError) as error:
+        print("\\n".join(str(error).splitlines()), file=sys.stderr)
+        return 2 if isinstance(error, ConfigError) else 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("-h", "--help", action="store_true")
+    parser.add_argument("--version", action="store_true")
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("-cd", "--config-dir", action="append", type=Path, default=[])
+    parser.add_argument("-c", "--cfg", choices=["job"])
+    parser.add_argument("--resolve", action="store_true")  # Hydra's habit; --cfg always resolves
+    return parser.parse_intermixed_args(argv)
+
+
+def _dispatch(args: argparse.Namespace) -> int:
+    if args.help or args.version:
+        print(help_text() if args.help else f"emergentmac {version('emergentmac')}")
+        return 0
+    words = list(args.words)
+    verb = words.pop(0) if words and _is_bare(words[0]) else "train"
+    if verb not in VERBS:
+        hint = suggestion(verb, {name: name for name in VERBS})
+        raise ConfigError(f"{verb} is not a command.{hint} Choose from: {', '.join(VERBS)}; or write key=value.")
+    run = None if verb == "train" else next((word for word in words if _is_bare(word) or _is_folder(word)), None)
+    if run is not None:
+        words.remove(run)
+    elif verb == "resume":
+        raise ConfigError("resume needs an existing folder. Write: resume RUN [episodes=N].")
+
+    from emergentmac.cli.commands import Command  # Hydra and Rich are not needed for --help
+    from emergentmac.cli.overrides import Overrides
+
+    command = Command(Overrides(words, args.multirun, args.config_dir), only_print=args.cfg is not None)
+    if run is None:
+        return command.train() if verb == "train" else command.evaluate(None)
+    return command.resume(Path(run)) if verb == "resume" else command.evaluate(Path(run))
+
+
+def _is_bare(word: str) -> bool:
+    return "=" not in word and not word.startswith("~")
+
+
+def _is_folder(word: str) -> bool:
+    """Tells a run whose path holds `=` from an override."""
+    return Path(word).is_dir()

@@ -1,0 +1,84 @@
+"""A multirun on this machine: a process per job, as many at once as the cores allow."""
+
+import importlib
+import multiprocessing
+import os
+import sys
+from collections.abc import Sequence
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from emergentmac.api.settings import Settings
+from emergentmac.cli.display import Display
+from emergentmac.cli.job import Job, Outcome, record_failure, run_job
+from emergentmac.cli.signals import Stop
+from emergentmac.store.folders import RunFolder
+
+POLL_S = 0.2
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def run_locally(jobs: Sequence[Job], workers: int | None, stop: Stop) -> list[Outcome]:
+    """Run the costliest jobs first, so that the cores end together. On a stop, every running job saves."""
+    settings = [job.settings() for job in jobs]
+    waiting = sorted(range(len(jobs)), key=lambda index: -_cost(settings[index]))
+    shares = [1 if workers else each.run.threads for each in settings]
+    capacity = workers or available_cores()
+    outcomes = [Outcome()] * len(jobs)
+    running: dict[Any, tuple[int, BaseProcess]] = {}
+    with Display(len(jobs)) as display:
+        while running or (waiting and not stop.signal):
+            used = sum(shares[index] for index, _ in running.values())
+            if stop.signal:
+                for _, process in running.values():
+                    process.terminate()
+            elif waiting and (not running or used + shares[waiting[0]] <= capacity):
+                index = waiting.pop(0)
+                display.start(jobs[index])
+                pipe, process = _start(jobs[index])
+                running[pipe] = index, process
+                continue
+            for ready in wait(list(running), POLL_S):
+                index, process = running[ready]
+                event = _receive(ready, process, jobs[index])
+                if isinstance(event, Outcome):
+                    outcomes[index] = event
+                    del running[ready]
+                    process.join()
+                display.report(jobs[index], event)
+    return outcomes
+
+
+def _cost(settings: Settings) -> float:
+    cell = settings.scenario
+    return settings.run.episodes * settings.run.seeds * cell.T * cell.U * (settings.network.width + cell.actions)
+
+
+def _start(job: Job) -> tuple[Connection, BaseProcess]:
+    context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    importlib.import_module("emergentmac.api.jobs")  # once, for every forked worker
+    ours, theirs = context.Pipe(duplex=False)
+    process = context.Process(target=_work, args=(job, theirs, os.getpid()))
+    process.start()
+    theirs.close()
+    return ours, process
+
+
+def _work(job: Job, pipe: Connection, parent: int) -> None:
+    """A worker whose parent was killed saves and ends too."""
+    with Stop() as stop:
+        pipe.send(run_job(job, pipe.send, lambda: stop.signal is not None or os.getppid() != parent))
+
+
+def _receive(pipe: Any, process: BaseProcess, job: Job) -> Any:
+    try:
+        return pipe.recv()
+    except (EOFError, OSError):
+        process.join()
+        error = f"Its process died with exit code {process.exitcode}. If memory ran out, resume with workers=1."
+        record_failure(RunFolder(job.path), f"{error}\n")
+        return Outcome(error=error)

@@ -1,0 +1,146 @@
+"""A job's mirror in Weights & Biases. The run folder is the record: trouble with W&B never stops a job."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from emergentmac.api.settings import Settings
+from emergentmac.reports.records import protocol_rows
+from emergentmac.reports.verdict import Summary, outcome
+from emergentmac.store.folders import RunFolder
+
+if TYPE_CHECKING:
+    from emergentmac.api.training import Training
+
+os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+os.environ.setdefault("WANDB_SILENT", "true")
+
+import wandb  # reads those variables as it loads
+
+WAIT_S = 10.0
+"""How long to wait for the server at the start and at the end."""
+PRIVATE: dict[str, Any] = {
+    "console": "off",
+    "save_code": False,
+    "disable_code": True,
+    "disable_git": True,
+    "disable_job_creation": True,
+    "host": "",
+    "program": "emergentmac",
+    "x_disable_meta": True,
+    "x_disable_stats": True,
+    "x_disable_machine_info": True,
+    "x_save_requirements": False,
+}
+"""No source, diff, environment, terminal output or machine details leave the machine."""
+
+
+class Tracker:
+    """One W&B run. A resumed job continues it."""
+
+    def __init__(self, folder: RunFolder, settings: Settings, warn: Callable[[str], None]) -> None:
+        self._folder, self._warn = folder, warn
+        self._run: wandb.Run | None = None
+        self._rows_seen = 0
+        self._logged_episodes = -1
+        self._curves: dict[str, list[tuple[float, float]]] = {}
+        with self._guarded():
+            self._run = self._start(settings)
+            self._run.define_metric("*", step_metric="episodes")
+            if self._run.resumed:
+                self._logged_episodes = dict(self._run.summary).get("episodes", -1)
+            folder.update_record(wandb_id=self._run.id)
+
+    def log(self, training: "Training") -> None:
+        """Send the evaluations made since the last call: the fittest seed's, and the baselines as flat lines."""
+        fresh, self._rows_seen = training.rows[self._rows_seen :], len(training.rows)
+        lines = {f"baseline/{name}": scores["fitness"] for name, scores in training.references.items()}
+        for episodes, group in groupby(fresh, lambda row: row["episodes"] or 0):
+            rows = [{key: value for key, value in row.items() if value is not None} for row in group]
+            point = max(rows, key=lambda row: row["best_fitness"]) | lines
+            if len(rows) > 1:
+                point |= {f"seed_{row['seed']}/fitness": row["fitness"] for row in rows}
+            for name in ("fitness", *lines):
+                self._curves.setdefault(name, []).append((episodes, point[name]))
+            if self._run and episodes > self._logged_episodes:
+                with self._guarded():
+                    self._run.log(point)
+
+    def finish(self, summary: Summary | None, error: str | None) -> None:
+        """End the run. Without a summary or an error, the job was stopped and may be resumed."""
+        if self._run is None:
+            return
+        with self._guarded():
+            if summary:
+                self._log_results(self._run, summary)
+            elif error:
+                self._run.summary["error"] = error
+            else:
+                self._run.mark_preempting()
+            if self._curves and self._folder.protocol.exists():
+                artifact = wandb.Artifact(f"protocol-{self._run.id}", type="protocol")
+                artifact.add_file(str(self._folder.protocol), skip_cache=True)
+                self._run.log_artifact(artifact)
+        with self._guarded():
+            self._run.finish(exit_code=0 if summary else 1)
+        with self._guarded():
+            wandb.teardown()
+
+    def _start(self, settings: Settings) -> wandb.Run:
+        record = self._folder.read_record()
+
+        def start(mode: Any) -> wandb.Run:
+            return wandb.init(
+                mode=mode,
+                dir=self._folder.path,
+                project=os.environ.get("WANDB_PROJECT", "emergentmac"),
+                id=record.get("wandb_id") or secrets.token_hex(6),
+                resume="allow" if mode == "online" and "wandb_id" in record else None,
+                name=self._folder.path.resolve().name,
+                group=record.get("group") or os.environ.get("WANDB_SWEEP_ID"),
+                job_type=record["task"],
+                config=settings.flat,
+                settings=wandb.Settings(
+                    init_timeout=WAIT_S, finish_timeout=WAIT_S, finish_timeout_raises=True, **PRIVATE
+                ),
+            )
+
+        mode = os.environ.get("WANDB_MODE", "online")
+        if mode != "online":
+            return start(mode)
+        try:
+            if wandb.login(prompt=False, verify=False):
+                return start(mode)
+        except wandb.Error:
+            self._warn("W&B did not accept the run, so it is logged offline. Upload it later with `wandb sync`.")
+        return start("offline")
+
+    def _log_results(self, run: wandb.Run, summary: Summary) -> None:
+        rows = protocol_rows(summary)
+        columns: list[Any] = list(dict.fromkeys(key for row in rows for key in row))
+        panels: dict[str, Any] = {"results": wandb.Table(columns, [[row.get(key) for key in columns] for row in rows])}
+        if self._curves:
+            panels["learning"] = wandb.plot.line_series(
+                xs=[episodes for episodes, _ in self._curves["fitness"]],
+                ys=[[fitness for _, fitness in curve] for curve in self._curves.values()],
+                keys=[name.removeprefix("baseline/") for name in self._curves],
+                title="Fitness beside the baselines",
+                xname="episodes",
+            )
+        run.log(panels)
+        protocols = summary["protocols"]
+        run.summary.update({f"test/{kpi}": value["mean"] for kpi, value in protocols.get("learned", {}).items()})
+        run.summary.update({f"test/{name}/fitness": kpis["fitness"]["mean"] for name, kpis in protocols.items()})
+        if "verdict" in summary:
+            run.summary.update({"verdict": outcome(summary), "test/ratio": summary["verdict"]["ratio"]})
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            cause = str(error).partition("\n")[0].rstrip(".")
+            self._warn(f"W&B is missing part of this run: {cause}. The run folder is not affected.")

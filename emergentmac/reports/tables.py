@@ -1,0 +1,108 @@
+"""The tables that end a run and a multirun. They fit 80 columns, and all their cells are plain text."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Group
+from rich.table import Column, Table
+from rich.text import Text
+
+from emergentmac.reports.records import JobResult, describe, kind_of
+from emergentmac.reports.verdict import Summary, short_verdict
+
+COLUMNS = {
+    "objective": ("objective", ".3f"),
+    "fitness": ("fitness", ".3f"),
+    "goodput_mbps": ("Mbit/s", ".2f"),
+    "jfi": ("JFI", ".3f"),
+    "collision_rate": ("collide", ".1%"),
+    "reliability": ("reliab.", ".1%"),
+    "overhead_bits": ("ctrl", ".1f"),
+}
+"""Each KPI's heading and number format."""
+MARKS = {"reference": "*", "bound": "^"}
+LEGEND = "± is a 95% interval over test episodes. ctrl is signalling overhead, in bits."
+
+
+def run_table(summary: Summary) -> Group:
+    """Every protocol of one run, under what was learned and on which load."""
+    kpis = _shown([summary], list(COLUMNS))
+    table = _table(kpis)
+    for name in summary["protocols"]:
+        table.add_row(*map(Text, _cells(summary, name, kpis)), style="bold" if name == "learned" else None)
+    config = summary["config"]
+    cell = describe({key: config[key] for key in ("scenario", "U", "M", "T", "p_a") if key in config})
+    kinds = {kind_of(summary, name) for name in summary["protocols"]}
+    marks = [f"{mark} {kind}" for kind, mark in MARKS.items() if kind in kinds]
+    notes = [LEGEND, *([f"{', '.join(marks)}: not a rival in the verdict."] if marks else []), *_population(summary)]
+    return Group(Text("\n".join([f"{cell}, {_load(summary)}", *_labels(summary)])), table, Text("\n".join(notes)))
+
+
+def sweep_table(jobs: Sequence[JobResult]) -> Group:
+    """Each job's learned and untrained protocols beside its best hand-made one."""
+    summaries = [job.summary for job in jobs if job.summary]
+    labels = [_labels(summary) for summary in summaries]
+    shared = [line for line in labels[0] if all(line in others for others in labels)] if labels else []
+    kpis = _shown(summaries, ["objective", "fitness", "goodput_mbps", "jfi", "overhead_bits"])
+    table = _table(kpis, Column("job", overflow="fold"))
+    for job in jobs:
+        title = describe(job.swept) or job.name
+        if job.summary is None:
+            table.add_row(Text(title), Text(job.status.upper(), "red"), end_section=True)
+            continue
+        about = [title, _load(job.summary), *(line for line in _labels(job.summary) if line not in shared)]
+        names = [name for name in ("learned", "untrained") if name in job.summary["protocols"]]
+        rows = [_cells(job.summary, name, kpis) for name in [*names, job.summary["best_baseline"]]]
+        columns = [[*about, short_verdict(job.summary)], *zip(*rows, strict=True)]
+        table.add_row(*(Text("\n".join(column)) for column in columns), end_section=True)
+    notes = f"{LEGEND}\nWon, tied or lost: the paired fitness against the best hand-made protocol."
+    return Group(Text("\n".join(shared)), table, Text(notes))
+
+
+def _table(kpis: Sequence[str], *first: Column) -> Table:
+    numbers = (Column(COLUMNS[kpi][0], justify="right", no_wrap=True) for kpi in kpis)
+    return Table(*first, Column("protocol", no_wrap=True), *numbers, box=box.HORIZONTALS, padding=0)
+
+
+def _shown(summaries: Sequence[Summary], kpis: Sequence[str]) -> list[str]:
+    """The KPIs that some protocol has, less the fitness where it only repeats the objective."""
+    protocols = [protocol for summary in summaries for protocol in summary["protocols"].values()]
+    penalised = any(protocol["fitness"] != protocol["objective"] for protocol in protocols)
+    return [kpi for kpi in kpis if any(kpi in protocol for protocol in protocols) and (penalised or kpi != "fitness")]
+
+
+def _cells(summary: Summary, name: str, kpis: Sequence[str]) -> list[str]:
+    cells = [name + MARKS.get(kind_of(summary, name), "")]
+    for kpi in kpis:
+        value = summary["protocols"][name].get(kpi, {})
+        cells.append(" " + _number(value.get("mean"), COLUMNS[kpi][1]))
+        if kpi == "objective":
+            cells[-1] += f"±{_number(value['ci95'], '.3f')}"
+    return cells
+
+
+def _number(value: float | None, spec: str) -> str:
+    return "-" if value is None else format(value, spec)
+
+
+def _load(summary: Summary) -> str:
+    return f"{summary['load']['L_SDU']}-bit SDUs, load {_number(summary['load']['density'], '.2f')}"
+
+
+def _labels(summary: Summary) -> list[str]:
+    labels = summary["labels"]
+    learner = [f"learner {labels['learner']}, prior {labels['prior']}"] if "learned" in summary["protocols"] else []
+    return [*learner, f"objective: {labels['objective']}"]
+
+
+def _population(summary: Summary) -> list[str]:
+    if "population" not in summary:
+        return []
+    population = summary["population"]
+    low, high = population["fitness_range"]
+    return [
+        f"learned is seed {population['fittest_seed']}, the fittest of {len(population['members'])}; "
+        f"{population['beat_best_baseline']} beat {summary['best_baseline']}.",
+        f"Fitness over seeds: median {population['fitness_median']:.3f}, range {low:.3f} to {high:.3f}, "
+        f"95% interval ±{population['fitness_seed_ci95']:.3f}.",
+    ]

@@ -1,0 +1,100 @@
+"""Files that are written whole or not at all, and read as plain data of a known format."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from emergentmac.core.errors import UserError
+
+FORMAT = 1
+"""The version of every stored file. Raise it when an older release would misread a new file."""
+
+Document = dict[str, Any]
+
+
+class StoreError(UserError):
+    """A file or folder cannot be read or written."""
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to write `path` into one line."""
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write {path}: {error.strerror}. Free some space, or use a folder that you may write to."
+        ) from error
+
+
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    """Replace `path` in one step: a crash or a full disk leaves the earlier file as it was."""
+    partial = path.with_name(f".{path.name}.partial")
+    with writing(path):
+        try:
+            partial.unlink(missing_ok=True)
+            with partial.open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise StoreError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_document(path: Path, parse: Callable[[bytes], Any], fix: str = "Restore it from a copy.") -> Document:
+    """The mapping that `parse` finds in `path`, less its format version, which must be ours."""
+    content = read_bytes(path)
+    try:
+        document = dict(parse(content))
+        version = document.pop("format")
+    except Exception as error:  # parsers raise almost anything on a damaged file
+        raise StoreError(f"{path} is damaged, or was not written by emergentmac. {fix}") from error
+    if version != FORMAT:
+        raise StoreError(f"{path} has format {version}, and this release reads {FORMAT}. Use the one that wrote it.")
+    return document
+
+
+def write_json(path: Path, document: Mapping[str, Any]) -> None:
+    write_bytes(path, (json.dumps({"format": FORMAT, **document}, indent=1, allow_nan=False) + "\n").encode())
+
+
+def read_json(path: Path) -> Document:
+    return read_document(path, json.loads)
+
+
+def write_yaml(path: Path, document: Mapping[str, Any]) -> None:
+    write_bytes(path, yaml.safe_dump({"format": FORMAT, **document}, sort_keys=False, allow_unicode=True).encode())
+
+
+def read_yaml(path: Path) -> Document:
+    return read_document(path, yaml.safe_load)
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Columns come in order of first use. None and missing values are empty cells."""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
+    write_bytes(path, text.getvalue().encode(errors="backslashreplace"))
+
+
+def _as_text(value: Any) -> Any:
+    """Keep a spreadsheet from taking text for a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value

@@ -1,0 +1,133 @@
+"""The folder of a run and of a multirun. No file in them names the folder, so they can be moved."""
+
+import re
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from emergentmac.core.errors import ConfigError
+from emergentmac.core.settings import Flat
+from emergentmac.store.files import Document, StoreError, read_json, read_yaml, write_json, writing
+
+LOCK = ".lock"
+LOCK_WAIT_S = 2
+"""Time for a process that was just stopped to let go."""
+
+
+class BusyError(StoreError):
+    """Another process is working in the folder."""
+
+
+def fresh_path(label: str) -> Path:
+    """A new name under `runs/`, which sorts by time."""
+    return Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}_{label}_{secrets.token_hex(3)}")
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = FileLock(path / LOCK, timeout=LOCK_WAIT_S)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other processes out. The system frees the lock when its holder dies."""
+        with writing(self.path):
+            try:
+                self._lock.acquire()
+            except Timeout:
+                raise BusyError(f"{self.path} is in use by a live run. Wait for it to end, or stop it.") from None
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Create the folder, or take an empty one, and hold it while its first files are written."""
+        self._refuse_used()
+        with writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+        with self.locked():
+            self._refuse_used()
+            yield
+
+    def _refuse_used(self) -> None:
+        with writing(self.path):
+            used = self.path.exists() and (self.path.is_file() or any(p.name != LOCK for p in self.path.iterdir()))
+        if used:
+            raise ConfigError(f"out={self.path} is not empty. Name a new folder, or continue a run with `resume`.")
+
+
+class RunFolder(Folder):
+    """One job. docs/running.md describes its files."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.record = path / "run.json"
+        self.config = path / "config.yaml"
+        self.start = path / "init.pt"
+        self.metrics = path / "metrics.csv"
+        self.protocol = path / "protocol.pt"
+        self.checkpoint = path / "last.ckpt"
+        self.episodes = path / "episodes.npz"
+        self.summary = path / "summary.json"
+        self.error = path / "error.txt"
+
+    @classmethod
+    def open(cls, path: Path) -> "RunFolder":
+        """An existing run, or a refusal that says what `path` is."""
+        if SweepFolder(path).exists():
+            raise ConfigError(f"{path} is a multirun. Name one of its jobs, such as {SweepFolder(path).jobs()[0]}.")
+        folder = cls(path)
+        if not folder.record.is_file():
+            raise ConfigError(f"{path} is not a run folder. Name one that holds run.json and config.yaml.")
+        return folder
+
+    def read_config(self) -> Flat:
+        return read_yaml(self.config)
+
+    def read_record(self) -> Document:
+        return read_json(self.record)
+
+    def update_record(self, **changes: Any) -> None:
+        write_json(self.record, self.read_record() | changes)
+
+    def finished_summary(self, episodes: int) -> Document | None:
+        """The results, if they are those of this training budget."""
+        summary = read_json(self.summary) if self.summary.exists() else None
+        return summary if summary and summary["config"]["episodes"] == episodes else None
+
+
+class SweepFolder(Folder):
+    """A multirun: a folder per job, their list, and their joint results."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.record = path / "sweep.json"
+        self.results = path / "results.csv"
+
+    def exists(self) -> bool:
+        return self.record.is_file()
+
+    def job_paths(self, swept: Sequence[Mapping[str, Any]]) -> list[Path]:
+        """Where the jobs with these swept values go: `0_U-2`, `1_U-4` and so on."""
+        digits = len(str(len(swept) - 1))
+        labels = ("".join(f"_{key}-{value}" for key, value in values.items()) for values in swept)
+        names = (re.sub(r"[^\w.-]", "", label)[:80] for label in labels)
+        return [self.path / f"{number:0{digits}}{name}" for number, name in enumerate(names)]
+
+    def write_swept(self, swept: Sequence[Mapping[str, Any]]) -> None:
+        names = (path.name for path in self.job_paths(swept))
+        write_json(self.record, {"jobs": dict(zip(names, swept, strict=True))})
+
+    def swept(self) -> list[Flat]:
+        """Each job's values of the swept keys."""
+        return list(read_json(self.record)["jobs"].values())
+
+    def jobs(self) -> list[Path]:
+        return self.job_paths(self.swept())

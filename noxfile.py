@@ -1,0 +1,65 @@
+"""`nox` runs the tests, the linters and the type check. The slow studies run by name: `nox -s kills`."""
+
+import os
+
+import nox
+
+nox.options.sessions = ["tests", "lint", "types"]
+nox.options.default_venv_backend = "virtualenv"  # uv would ignore pip's settings, such as an index of CPU wheels
+nox.options.reuse_venv = "yes"
+
+TORCH = os.environ.get("EMERGENTMAC_TORCH", "torch==2.13.0")
+
+
+def install(session: nox.Session, extra: str) -> None:
+    """Torch comes first, or pip takes the newest CUDA build. With --no-venv, use what is installed."""
+    if session.venv_backend != "none":
+        session.install(TORCH)
+        session.install("-e", f".[{extra}]")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """The test suite, on all cores."""
+    install(session, "test")
+    session.run("pytest", "--numprocesses=auto", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Ruff's rules and format, and the direction of imports."""
+    if session.venv_backend != "none":
+        session.install("ruff~=0.17.8", "import-linter~=2.18")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("lint-imports")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Strict mypy on the package."""
+    install(session, "types")
+    session.run("mypy")
+
+
+def study(session: nox.Session, module: str) -> None:
+    install(session, "test")
+    session.run("pytest", "-m", "study", f"tests/cli/{module}.py", *session.posargs)
+
+
+@nox.session
+def kills(session: nox.Session) -> None:
+    """Stop a run at 20 random moments with each signal, and compare it with an unbroken one."""
+    study(session, "test_interruptions")
+
+
+@nox.session
+def slurm(session: nox.Session) -> None:
+    """A sweep, with requeues, on a one-node SLURM of its own. Needs root, slurmctld, slurmd and munge."""
+    study(session, "test_launchers")
+
+
+@nox.session
+def installs(session: nox.Session) -> None:
+    """Install from a wheel and from a git URL, and run the main job outside the checkout."""
+    study(session, "test_installs")
