@@ -17,14 +17,20 @@ SHAPING_KEYS = ("scenario", "M", "V_DCM", "V_UCM", "prior", "network", "network.
 """A protocol's weights mean something only while these keys keep their values."""
 
 
+def check_device(settings: Settings) -> None:
+    device = torch.device(settings.run.device)
+    if device.type != "cpu" and (device.index or 0) >= torch.get_device_module(device).device_count():
+        raise ConfigError(f"device={device} is not available to this torch. Use device=cpu.")
+
+
 def build_scenario(settings: Settings) -> Cell[Any]:
     """The scenario, on the configured device. Also sets torch's threads and flushes denormals."""
     torch.set_num_threads(settings.run.threads)
     torch.set_flush_denormal(True)  # the chances of unlikely options underflow, which is slow
-    device = torch.device(settings.run.device)
-    if device.type != "cpu" and (device.index or 0) >= torch.get_device_module(device).device_count():
-        raise ConfigError(f"device={device} is not available to this torch. Use device=cpu.")
-    scenario: Cell[Any] = pkgutil.resolve_name(settings.scenario.target)(settings.scenario, settings.reward, str(device))
+    check_device(settings)
+    scenario: Cell[Any] = pkgutil.resolve_name(settings.scenario.target)(
+        settings.scenario, settings.reward, settings.run.device
+    )
     return scenario
 
 

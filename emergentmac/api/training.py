@@ -68,12 +68,20 @@ class Training:
         """Score every member's greedy policy on the evaluation episodes, and keep any new best."""
         actors, members = self.learner.actors, len(self.seeds)
         for member, scores in enumerate(split(self.bench.evaluation.score(Policy(actors), members), members)):
-            kpis = {name: estimate(kpi)["mean"] for name, kpi in scores.items() if isinstance(kpi, Ratio) or kpi.ndim == 1}
+            kpis = {
+                name: estimate(kpi)["mean"] for name, kpi in scores.items() if isinstance(kpi, Ratio) or kpi.ndim == 1
+            }
             best = self.best[member]
             if best["fitness"] is None or kpis["fitness"] >= best["fitness"]:
-                best |= {"fitness": kpis["fitness"], "episodes": self.episodes, "weights": member_weights(actors, member)}
+                best |= {
+                    "fitness": kpis["fitness"],
+                    "episodes": self.episodes,
+                    "weights": member_weights(actors, member),
+                }
             losses = {f"loss_{name}": value for name, value in self.learner.losses.items()}
-            self.rows.append({"episodes": self.episodes, "seed": best["seed"], "best_fitness": best["fitness"], **kpis, **losses})
+            self.rows.append(
+                {"episodes": self.episodes, "seed": best["seed"], "best_fitness": best["fitness"], **kpis, **losses}
+            )
 
     def snapshot(self) -> dict[str, Any]:
         """All that `restore` needs, as tensors and plain containers. Save it before training goes on."""

@@ -109,7 +109,9 @@ class Static(Protocol):
         self.ues = scenario.spec.ues
         self.lossy = scenario.settings.cbler > 0
         self.vocabulary = Vocabulary(downlink=self.ues + 1, uplink=1)
-        parts = [scenario.action_for(run) for run in even_split(len(scenario.units), min(self.ues, len(scenario.units)))]
+        parts = [
+            scenario.action_for(run) for run in even_split(len(scenario.units), min(self.ues, len(scenario.units)))
+        ]
         self.actions = torch.tensor([0, *parts, *[0] * (self.ues - len(parts))], device=scenario.device)
         self.stride = len(parts)
 

@@ -58,7 +58,9 @@ class Streams:
         def draws(name: str, scenes: int, repeats: int) -> Draws:
             return Draws([generator(f"{purpose}/{name}", seed) for seed in seeds], scenes, repeats, device)
 
-        return cls(draws("world", scenes, repeats), draws("control", scenes, repeats), draws("choice", scenes * repeats, 1))
+        return cls(
+            draws("world", scenes, repeats), draws("control", scenes, repeats), draws("choice", scenes * repeats, 1)
+        )
 
     @property
     def generators(self) -> list[torch.Generator]:

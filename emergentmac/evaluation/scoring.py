@@ -56,7 +56,9 @@ class Episodes:
         }
         if spec.gating:
             kpis["persistent_kbps"] = torch.full_like(ucms, spec.ues * (up + down)) / spec.slot_ms
-        return {name: Ratio(*(x.cpu() for x in kpi)) if isinstance(kpi, Ratio) else kpi.cpu() for name, kpi in kpis.items()}
+        return {
+            name: Ratio(*(x.cpu() for x in kpi)) if isinstance(kpi, Ratio) else kpi.cpu() for name, kpi in kpis.items()
+        }
 
     def tune(self, baseline: Baseline) -> dict[str, float]:
         """The baseline's fittest parameters on this set."""

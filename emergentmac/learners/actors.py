@@ -18,7 +18,6 @@ class SetActors(Actors):
     """
 
     report: Tensor
-    lengths: Tensor
     place: Tensor
 
     def __init__(self, scenario: Scenario[State], network: NetworkSettings, prior: Prior, members: Generators) -> None:
@@ -30,11 +29,10 @@ class SetActors(Actors):
         self.ucm_head = Dense(members, width, self.spec.vocabulary.uplink, gain=0.01)
         self.bs_trunk = SetTrunk(members, self.memory * encoder.bs_width + encoder.places.shape[1], width)
         self.bs_picked = Dense(members, encoder.dcm_width, width, gain=1.0)
-        self.dcm_head = OptionHead(members, width, encoder.dcm_features)
+        self.dcm_head = OptionHead(members, width, *encoder.dcm_kinds())
         self.listen = per_member(prior.listen, len(members))
         self.avoid = per_member(prior.avoid, len(members))
         self.register_buffer("report", prior.report)
-        self.register_buffer("lengths", prior.lengths)
         self.register_buffer("place", prior.place, persistent=False)  # follows U
 
     def ue_logits(self, history: Tensor, dcm: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
@@ -54,24 +52,25 @@ class SetActors(Actors):
         """For every UE's DCM at once, given the DCMs that were picked."""
         picked = before(torch.embedding(self.encoder.dcm_features, dcm))
         trunk = self.bs_trunk(self.encoder.with_places(history))
-        return self._dcm_logits(trunk, picked, before(self.lengths[dcm]), self._head())
+        granted = before(self.encoder.lengths.take(dcm)).clamp(max=self.place.shape[1] - 1)
+        rows = granted + self.place.shape[1] * torch.arange(self.spec.ues, device=dcm.device)
+        return self._dcm_logits(trunk, picked, self._head()) + torch.embedding(self.place.flatten(0, 1), rows)
 
     def schedule(self, history: Tensor, pick: Pick) -> Tensor:
         trunk, head = self.bs_trunk(self.encoder.with_places(history)), self._head()
         picked = trunk.new_zeros(len(trunk), 1, self.encoder.dcm_width)
-        granted = self.lengths.new_zeros(len(trunk), 1)
+        granted = self.encoder.lengths.new_zeros(len(trunk), 1)
         dcms = []
-        for row in trunk.split(1, dim=1):
-            dcm = pick("dcm", self._dcm_logits(row, picked, granted, head))
+        for row, place in zip(trunk.split(1, dim=1), self.place, strict=True):
+            dcm = pick("dcm", self._dcm_logits(row, picked, head) + torch.embedding(place, granted))
             picked = picked + torch.embedding(self.encoder.dcm_features, dcm)
-            granted = granted + self.lengths.take(dcm)
+            granted = (granted + self.encoder.lengths.take(dcm)).clamp_(max=len(place) - 1)
             dcms.append(dcm)
         return unless_zero(torch.cat(dcms, dim=1))
 
     def _head(self) -> tuple[Tensor, Tensor, Tensor]:
         return *self.dcm_head.folded(), self.avoid @ self.encoder.dcm_features.T
 
-    def _dcm_logits(self, trunk: Tensor, picked: Tensor, granted: Tensor, head: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+    def _dcm_logits(self, trunk: Tensor, picked: Tensor, head: tuple[Tensor, Tensor, Tensor]) -> Tensor:
         weight, bias, avoid = head
-        place = torch.embedding(self.place, granted.clamp(max=len(self.place) - 1))
-        return project((trunk + self.bs_picked(picked)).relu(), weight, bias) + project(picked, avoid) + place
+        return project((trunk + self.bs_picked(picked)).relu(), weight, bias) + project(picked, avoid)

@@ -42,7 +42,7 @@ class AdvantageCritic(nn.Module):
         self.shared = Dense(members, width, width, gain=1.0)
         self.bs_context = Dense(members, encoder.dcm_width, width, gain=1.0)
         self.ue_context = Dense(members, encoder.dcm_width + action_width, width, gain=1.4)
-        self.dcm_head = OptionHead(members, width, encoder.dcm_features)
+        self.dcm_head = OptionHead(members, width, *encoder.dcm_kinds())
         self.action_head = OptionHead(members, width, encoder.action_features)
         self.ucm_head = Dense(members, width, len(encoder.ucm_features), gain=0.01)
         self.dcm_clash = per_member(torch.zeros(encoder.dcm_width, encoder.dcm_width), len(members))

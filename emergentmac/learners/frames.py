@@ -15,6 +15,7 @@ class Encoder(nn.Module):
     action_features: Tensor
     ucm_features: Tensor
     dcm_features: Tensor
+    lengths: Tensor
     places: Tensor
 
     def __init__(self, scenario: Scenario[State], prior: Prior) -> None:
@@ -23,6 +24,7 @@ class Encoder(nn.Module):
         self.register_buffer("action_features", scenario.spec.action_features.cpu(), persistent=False)
         self.register_buffer("ucm_features", prior.ucm_features)
         self.register_buffer("dcm_features", prior.dcm_features)
+        self.register_buffer("lengths", prior.lengths)
         self.register_buffer("places", place_code(scenario.spec.ues), persistent=False)
 
         state = scenario.reset(Draws([torch.Generator()], 1, device=scenario.spec.footprint.device))
@@ -42,6 +44,10 @@ class Encoder(nn.Module):
 
     def _messages(self, frame: UeFrame | BsFrame) -> tuple[Tensor, Tensor]:
         return torch.embedding(self.ucm_features, frame.ucm), torch.embedding(self.dcm_features, frame.dcm)
+
+    def dcm_kinds(self) -> tuple[Tensor, Tensor]:
+        """What DCMs have in common, for a head that scores them: features, and the length granted."""
+        return self.dcm_features, nn.functional.one_hot(self.lengths).float()
 
     def with_places(self, rows: Tensor) -> Tensor:
         """Tell the BS, or a critic, which UE each row is."""

@@ -38,13 +38,14 @@ class Dense(nn.Module):
 class OptionHead(nn.Module):
     """A score for each option: its own, plus one for each of its features.
 
-    What is learned about one allocation thus carries to those that share RBs with it.
+    What is learned about one allocation thus carries to those that share RBs, or a length, with it.
     """
 
     basis: Tensor
 
-    def __init__(self, generators: Generators, inputs: int, features: Tensor) -> None:
+    def __init__(self, generators: Generators, inputs: int, *kinds: Tensor) -> None:
         super().__init__()
+        features = torch.cat(kinds, dim=-1)
         self.register_buffer("basis", torch.cat([torch.eye(len(features)), features.T]), persistent=False)
         self.scores = Dense(generators, inputs, len(self.basis), gain=0.01)
 
@@ -67,10 +68,14 @@ class SetTrunk(nn.Module):
         self.first = Dense(generators, inputs, width)
         self.own = Dense(generators, width, width, gain=1.0)
         self.everyone = Dense(generators, width, width, gain=0.7)
+        self.later = Dense(generators, width, width, gain=0.7)
 
     def forward(self, rows: Tensor) -> Tensor:
         hidden = self.first(rows).relu()
-        joined: Tensor = self.own(hidden) + self.everyone(hidden.mean(1, keepdim=True))
+        running = hidden.cumsum(1)
+        total, ues = running[:, -1:], rows.shape[1]
+        after = (total - running) / torch.arange(ues - 1, -1, -1, device=rows.device).clamp(min=1)[:, None]
+        joined: Tensor = self.own(hidden) + self.everyone(total / ues) + self.later(after)
         return joined
 
 

@@ -63,7 +63,9 @@ def n_step_returns(reward: Tensor, steps: int, discount: float) -> Tensor:
 
 def advantage(scores: Tensor, chances: Tensor, head: Head) -> Tensor:
     """The score of the option taken, less the policy's mean score: [B, U]."""
-    return (scores * (-chances).scatter_add_(-1, head.taken, torch.ones_like(head.matters))).sum(-1) * head.matters[..., 0]
+    return (scores * (-chances).scatter_add_(-1, head.taken, torch.ones_like(head.matters))).sum(-1) * head.matters[
+        ..., 0
+    ]
 
 
 def actor_loss(head: Head, chances: Tensor, scores: Tensor, residual: Tensor, entropy: float) -> Tensor:

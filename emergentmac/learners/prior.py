@@ -21,7 +21,7 @@ class Prior:
     report: Tensor  # [levels, V_UCM]: for a UE's UCM, by its buffer level
     avoid: Tensor  # [E_dcm, E_dcm]: for a DCM's features, by the sum of those already picked
     lengths: Tensor  # int64 [V_DCM]: the resources that each DCM grants
-    place: Tensor  # [resources + 1, V_DCM]: for a DCM, by the resources already granted
+    place: Tensor  # [U, resources + 1, V_DCM]: for a UE's DCM, by the resources already granted
 
 
 def build_prior(spec: Spec, settings: PriorSettings) -> Prior:
@@ -34,7 +34,7 @@ def build_prior(spec: Spec, settings: PriorSettings) -> Prior:
         "report": torch.zeros(1, up),
         "avoid": torch.zeros(down, down),
         "lengths": torch.zeros(down, dtype=torch.int64),
-        "place": torch.zeros(1, down),
+        "place": torch.zeros(spec.ues, 1, down),
     }
     if isinstance(settings, SignallingSettings):
         parts |= _reports(spec, settings) if up > 1 else {}
@@ -59,8 +59,10 @@ def _grants(spec: Spec, strength: SignallingSettings) -> dict[str, Tensor]:
     # The footprint as a linear function of the features, so that overlaps can be read from those.
     to_footprint = torch.linalg.pinv(spec.action_features.cpu().double()).float() @ spec.footprint.cpu()
     lengths, resources = footprint.sum(-1), footprint.shape[1]
-    gap = (torch.arange(resources + 1)[:, None] - footprint.argmax(-1)).abs().clamp(max=MAX_PACKING_GAP)
-    place = -strength.share * (lengths - resources / spec.ues).abs() - strength.pack * gap * (lengths > 0)
+    granted = torch.arange(resources + 1)[:, None]
+    gap = (granted - footprint.argmax(-1)).abs().clamp(max=MAX_PACKING_GAP)
+    fair_share = (resources - granted) / torch.arange(spec.ues, 0, -1)[:, None, None]  # of what is left
+    place = -strength.share * (lengths - fair_share).abs() - strength.pack * gap * (lengths > 0)
     listen = strength.listen * torch.eye(len(spec.footprint))[spec.grants.cpu()]
     pad = torch.nn.functional.pad
     return {

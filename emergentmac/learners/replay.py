@@ -45,7 +45,9 @@ class Replay:
         """The numbered (scene, slot) pairs, int64 [member x n], each from every episode of its group."""
         pairs = pairs.view(self.members, -1, 1)
         member = torch.arange(self.members, device=pairs.device).view(-1, 1, 1)
-        episode = (member * self.scenes + pairs // self.slots) * self.group + torch.arange(self.group, device=pairs.device)
+        episode = (member * self.scenes + pairs // self.slots) * self.group + torch.arange(
+            self.group, device=pairs.device
+        )
         start = episode * (self.padding + self.slots) + self.padding
         return Batch(self, start.flatten(), (pairs % self.slots).expand_as(start).flatten())
 

@@ -73,7 +73,11 @@ class SetLearner(Learner):
         action, ucm = actors.ue_logits(batch.history("ue", actors.memory), batch["heard"], level)
         dcm = actors.bs_logits(batch.history("bs", actors.memory, shift=-1), batch["dcm"])
         always = torch.ones_like(level, dtype=torch.float32)
-        heads = {"action": (action, always * (level > 0)), "ucm": (ucm, always), "dcm": (dcm, always * (batch.slot > 0)[:, None])}
+        heads = {
+            "action": (action, always * (level > 0)),
+            "ucm": (ucm, always),
+            "dcm": (dcm, always * (batch.slot > 0)[:, None]),
+        }
         return {
             name: Head(logits.log_softmax(-1), batch[name][..., None], batch[f"{name}_chance"], matters[..., None])
             for name, (logits, matters) in heads.items()

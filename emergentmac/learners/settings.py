@@ -19,7 +19,7 @@ class NetworkSettings(Group):
     bound_to: ClassVar[tuple[str, ...]] = ()
     """Further keys on which its weights depend."""
 
-    width: int = setting(64, "units in a hidden layer", 1, 1024)
+    width: int = setting(32, "units in a hidden layer", 1, 1024)
     memory: int = setting(3, "frames that a policy reads", 1, 64)
 
 
@@ -48,11 +48,11 @@ class LearnerSettings(Group):
     label: ClassVar[str]
     """Its name in tables."""
 
-    round_episodes: int = setting(128, "episodes played between updates", 1, 100_000)
+    round_episodes: int = setting(256, "episodes played between updates", 1, 100_000)
     group: int = setting(8, "episodes that share their arrivals, channels and block errors", 1, 1024)
-    updates: int = setting(2, f"updates after each round, at T={REFERENCE_SLOTS}; scales with T", 1, 10_000)
-    batch: int = setting(1024, "slots in an update", 1, 1_000_000)
-    replay_episodes: int = setting(384, "episodes that the replay buffer holds", 1, 10_000_000)
+    updates: int = setting(6, f"updates after each round, at T={REFERENCE_SLOTS}; scales with T", 1, 10_000)
+    batch: int = setting(512, "slots in an update", 1, 1_000_000)
+    replay_episodes: int = setting(512, "episodes that the replay buffer holds", 1, 10_000_000)
     lr: float = setting(3e-3, "Adam's learning rate", 1e-9, 1e9)
     discount: float = setting(0.97, "discount per slot", 0, 1)
 
@@ -81,7 +81,7 @@ class MaddpgPlusSettings(LearnerSettings):
     tau: float = setting(0.2, "share by which the target critic moves in an update", 0, 1)
     steps: int = setting(6, "slots of real reward in a return", 1, 1000)
     warmup: int = setting(20, "first updates, which train the critic alone", 0, 1_000_000)
-    entropy: float = setting(0.02, "entropy bonus at the start; it falls tenfold", 0, 100)
+    entropy: float = setting(0.05, "entropy bonus at the start; it falls tenfold", 0, 100)
     advantage_weight: float = setting(10.0, "weight of the critic's advantages against its values", 0, 1000)
 
 

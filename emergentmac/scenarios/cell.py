@@ -17,6 +17,7 @@ from emergentmac.scenarios.settings import CellSettings, RewardSettings
 
 THESIS_BLOCK_REWARD = 3
 """What the thesis pays for an SDU, against 1 for each collided UE."""
+TYPICAL_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -83,12 +84,21 @@ class Cell(Scenario[S]):
         price = self.objective.settings.collision_penalty / THESIS_BLOCK_REWARD
         return state.collided * (price * self.spec.block_worth)
 
+    def outlook(self, state: S) -> Tensor:
+        """Each UE's part of the objective, if all were to get a typical share in every slot left.
+
+        Its changes add up to T times the objective, whatever that share. Without it the first few
+        blocks would swing a fairness objective wildly, and drown what a choice is really worth.
+        """
+        to_come = TYPICAL_SHARE * (self.settings.T - state.slot)
+        return self.objective.potential(self.shares(state) + to_come) - to_come / self.settings.U
+
     def reward(self, before: S, after: S) -> Tensor:
         if self.objective.settings.form == "running":
             at_least_a_bit = self.shares(after).clamp(min=self.settings.U / self.capacity_bits)
             gain = self.objective.value(at_least_a_bit / after.slot)[:, None] / self.settings.U
         else:
-            gain = self.objective.potential(self.shares(after)) - self.objective.potential(self.shares(before))
+            gain = self.outlook(after) - self.outlook(before)
         return gain - (self.penalty(after) - self.penalty(before))
 
     def kpis(self, state: S) -> dict[str, Tensor | Ratio]:

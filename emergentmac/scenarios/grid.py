@@ -75,7 +75,7 @@ class Grid(Cell[GridState]):
         self.spec = self.declare(
             2.0**-settings.numerology,
             block_worth=1 / min(settings.U, len(self.units)),
-            action_features=footprint,
+            action_features=torch.cat([footprint, footprint.sum(-1, keepdim=True) * 4 / settings.M], dim=-1),
             heads=heads,
             footprint=footprint,
             grants=self._useful_actions(len(footprint))[: settings.V_DCM],

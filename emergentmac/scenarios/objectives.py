@@ -28,7 +28,7 @@ class Objective(ABC):
         """The objective as it is reported: [B]."""
 
     def potential(self, shares: Tensor) -> Tensor:
-        """Each UE's part of the objective so far, smoothed so that every block earns something: [B, U].
+        """Each UE's part of the objective: [B, U].
 
         A slot's reward is the change in it. Here `shares` add up over slots, one per slot being fair.
         """
@@ -56,9 +56,6 @@ class Goodput(Objective):
 class Geomean(Objective):
     def value(self, shares: Tensor) -> Tensor:
         return geomean(shares)
-
-    def potential(self, shares: Tensor) -> Tensor:
-        return super().potential(shares + 1)
 
 
 class Minimum(Objective):
