@@ -13,7 +13,17 @@ from emergentmac.learners.policy import Actors
 from emergentmac.learners.prior import build_prior
 from emergentmac.scenarios.cell import Cell
 
-SHAPING_KEYS = ("scenario", "M", "V_DCM", "V_UCM", "prior", "network", "network.width", "network.memory")
+SHAPING_KEYS = (
+    "scenario",
+    "M",
+    "V_DCM",
+    "V_UCM",
+    "prior",
+    "prior.standing",
+    "network",
+    "network.width",
+    "network.memory",
+)
 """A protocol's weights mean something only while these keys keep their values."""
 
 
@@ -41,7 +51,7 @@ def seeds_of(settings: Settings) -> range:
 def build_actors(settings: Settings, scenario: Cell[Any], seeds: Sequence[int]) -> Actors:
     """Untrained actors, one member per seed."""
     members = [generator("actors", seed) for seed in seeds]
-    prior = build_prior(scenario.spec, settings.prior)
+    prior = build_prior(scenario, settings.prior)
     actors: Actors = pkgutil.resolve_name(settings.network.target)(scenario, settings.network, prior, members)
     return actors.to(settings.run.device)
 

@@ -14,7 +14,7 @@ from emergentmac.core.protocol import Protocol
 from emergentmac.evaluation.coordination import Transcript
 from emergentmac.evaluation.scoring import Episodes, Scores, mean, per_episode
 from emergentmac.evaluation.statistics import estimate
-from emergentmac.learners.policy import Policy
+from emergentmac.learners.policy import Actors, Policy, with_expert
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,13 @@ class Bench:
         actors = build_actors(self.settings, self.scenario, [seed])
         if weights is not None:
             load_members(actors, [weights])
-        return Policy(actors)
+        return self.greedy(actors)
+
+    def greedy(self, actors: Actors) -> Protocol:
+        return with_expert(Policy(actors), self.expert(), self.settings.mode.learned)
+
+    def expert(self) -> Protocol:
+        return self.baseline(next(iter(self.parameters)))
 
     def results(self, protocol: dict[str, Any] | None) -> Results:
         """Test the baselines and, if there is one, a stored protocol with its untrained form."""

@@ -15,6 +15,7 @@ from emergentmac.learners.settings import (
     LearnerSettings,
     NetworkSettings,
     PriorSettings,
+    SignallingSettings,
 )
 from emergentmac.scenarios.settings import REWARDS, SCENARIOS, CellSettings, RewardSettings
 
@@ -52,8 +53,28 @@ class EvaluationSettings(Group):
 class ModeSettings(Group):
     """Channel access and signalling in both directions are learned."""
 
+    learned: ClassVar[tuple[str, ...]] = ("action", "ucm", "dcm")
 
-MODES: dict[str, type[ModeSettings]] = {"emergence": ModeSettings}
+
+@dataclass(frozen=True)
+class ProtocolLearningSettings(ModeSettings):
+    """The BS is the thesis's baseline; UEs learn their access and their signalling."""
+
+    learned = ("action", "ucm")
+
+
+@dataclass(frozen=True)
+class AccessLearningSettings(ModeSettings):
+    """All signalling is the thesis's baseline's; UEs learn channel access alone."""
+
+    learned = ("action",)
+
+
+MODES: dict[str, type[ModeSettings]] = {
+    "emergence": ModeSettings,
+    "protocol_learning": ProtocolLearningSettings,
+    "access_learning": AccessLearningSettings,
+}
 
 CHOICES: dict[str, Mapping[str, type[Group]]] = {
     "scenario": SCENARIOS,
@@ -93,7 +114,8 @@ def resolve(given: Mapping[str, Any] | None = None) -> Settings:
 
     A key left out, or None, takes its default. `resolve(settings.flat)` gives `settings` again.
     """
-    given = {key: value for key, value in (given or {}).items() if value is not None}
+    named = given or {}
+    given = {key: value for key, value in named.items() if value is not None}
     values = RunSettings.defaults | given
     classes: dict[str, type[Group]] = {}
     for group, choices in CHOICES.items():
@@ -101,8 +123,8 @@ def resolve(given: Mapping[str, Any] | None = None) -> Settings:
         values |= classes[group].defaults | given
     classes |= FIXED
     keys = [*CHOICES, *(key_of(group, name) for group, cls in classes.items() for name in cls.rules())]
-    for key in given:
-        if key not in keys:
+    for key in named:
+        if key not in keys and (key in given or not _owners(key)):
             raise ConfigError(_stray(key, keys, values))
     groups: dict[str, Any] = {group: build(cls, partial(key_of, group), values) for group, cls in classes.items()}
     settings = Settings(**groups, flat={key: values[key] for key in keys})
@@ -110,12 +132,21 @@ def resolve(given: Mapping[str, Any] | None = None) -> Settings:
     return settings
 
 
+def _owners(key: str) -> list[tuple[str, str]]:
+    """The groups and choices that have this key."""
+    return [
+        (group, name)
+        for group, choices in CHOICES.items()
+        for name, cls in choices.items()
+        if key in (key_of(group, field) for field in cls.rules())
+    ]
+
+
 def _stray(key: str, keys: list[str], values: Flat) -> str:
     """Why `key` is refused: it belongs to another choice, or it is misspelt."""
-    for group, choices in CHOICES.items():
-        owners = [name for name, cls in choices.items() if key in (key_of(group, field) for field in cls.rules())]
-        if owners:
-            return f"{key} means nothing with {group}={values[group]}. Drop it, or use {group}={' or '.join(owners)}."
+    if owners := _owners(key):
+        group, names = owners[0][0], " or ".join(name for _, name in owners)
+        return f"{key} means nothing with {group}={values[group]}. Drop it, or use {group}={names}."
     spellings = {known.rpartition(".")[2]: known for known in reversed(keys)}
     hint = suggestion(key, {known: known for known in keys}) if "." in key else ""
     if key.rpartition(".")[2] in spellings or not hint:
@@ -130,6 +161,13 @@ def _check_mix(settings: Settings) -> None:
             f"reward={flat['reward']} means nothing with scenario={flat['scenario']}. "
             f"Choose from: {', '.join(settings.scenario.rewards)}."
         )
+    for group, accepted in settings.algorithm.accepts.items():
+        if flat[group] not in accepted:
+            raise ConfigError(
+                f"algorithm={flat['algorithm']} is defined with {group}={accepted[0]}, not {group}={flat[group]}. "
+                f"Drop {group}, or choose another algorithm."
+            )
+    _check_expert(settings)
     if settings.evaluation.offset >= settings.scenario.T:
         raise ConfigError(f"evaluation.offset={flat['evaluation.offset']} outlasts T={flat['T']}. Keep it under T.")
     needed = estimate_memory_gb(settings)
@@ -140,12 +178,31 @@ def _check_mix(settings: Settings) -> None:
         )
 
 
+def _check_expert(settings: Settings) -> None:
+    """A baseline that plays beside the learner must speak the same vocabulary, and in the same way."""
+    flat = settings.flat
+    if settings.algorithm.needs_expert:
+        cause = f"algorithm={flat['algorithm']}"
+    elif "dcm" not in settings.mode.learned:
+        cause = f"mode={flat['mode']}"
+    else:
+        return
+    down, up = settings.scenario.expert_symbols
+    if (flat["V_DCM"], flat["V_UCM"]) != (down, up):
+        raise ConfigError(
+            f"{cause} plays beside a baseline that does not fit V_DCM={flat['V_DCM']} V_UCM={flat['V_UCM']}. "
+            f"Use V_DCM={down} V_UCM={up}."
+        )
+    if isinstance(settings.prior, SignallingSettings) and settings.prior.standing:
+        raise ConfigError(f"{cause} plays beside a baseline whose messages do not stand. Set prior.standing=false.")
+
+
 def estimate_memory_gb(settings: Settings) -> float:
     """A rough peak: the libraries, the replay buffer with its checkpoint, and the widest batch."""
     cell, learner, network = settings.scenario, settings.algorithm, settings.network
     frame = 16 + 2 * cell.resources + cell.V_UCM + cell.V_DCM
     row = 12 * network.width + 3 * network.memory * frame + 6 * (cell.actions + cell.V_UCM + cell.V_DCM)
-    replay = 3 * learner.replay_episodes * cell.T * frame
+    replay = 3 * learner.stored_episodes * cell.T * frame
     played = max(settings.evaluation.test_episodes, settings.evaluation.episodes)
     batch = max(learner.batch * row, played * (row // 4 + 4 * cell.T))
     return 0.5 + 4 * cell.U * settings.run.seeds * (replay + batch) / 1e9

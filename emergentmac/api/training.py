@@ -19,7 +19,6 @@ from emergentmac.core.scenario import Ratio
 from emergentmac.evaluation.scoring import split
 from emergentmac.evaluation.statistics import estimate
 from emergentmac.learners.learner import Learner, Task
-from emergentmac.learners.policy import Policy
 
 
 class Training:
@@ -31,7 +30,18 @@ class Training:
         self.references, self.best_baseline = self.bench.references, self.bench.best_baseline
         self.seeds = seeds_of(settings)
         actors = build_actors(settings, self.bench.scenario, self.seeds)
-        task = Task(self.bench.scenario, actors, settings.network, self.seeds, settings.run.episodes)
+        task = Task(
+            scenario=self.bench.scenario,
+            actors=actors,
+            network=settings.network,
+            seeds=self.seeds,
+            budget=settings.run.episodes,
+            expert=self.bench.expert(),
+            learned=settings.mode.learned,
+            ic_bonus=settings.reward.ic_bonus,
+            ir_bonus=settings.reward.ir_bonus,
+            offset=settings.evaluation.offset,
+        )
         self.learner: Learner = pkgutil.resolve_name(settings.algorithm.target)(task, settings.algorithm)
         self.seconds = 0.0
         self.rows: list[dict[str, Any]] = []
@@ -67,7 +77,9 @@ class Training:
     def _evaluate(self) -> None:
         """Score every member's greedy policy on the evaluation episodes, and keep any new best."""
         actors, members = self.learner.actors, len(self.seeds)
-        for member, scores in enumerate(split(self.bench.evaluation.score(Policy(actors), members), members)):
+        for member, scores in enumerate(
+            split(self.bench.evaluation.score(self.bench.greedy(actors), members), members)
+        ):
             kpis = {
                 name: estimate(kpi)["mean"] for name, kpi in scores.items() if isinstance(kpi, Ratio) or kpi.ndim == 1
             }

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
+import torch
 from torch import Tensor
 
 from emergentmac.core.protocol import Observation, Vocabulary
@@ -39,8 +40,6 @@ class Spec:
     action_features: Tensor  # float [A, E]
     heads: Tensor  # int64 [*head sizes]: the action that each choice of the thesis's heads makes
     footprint: Tensor  # float [A, R]: the resources that each action occupies
-    grants: Tensor  # int64 [<= V_DCM]: the action that the signalling prior ties to each DCM
-    reports: Tensor  # int64 [levels]: the UCM that it ties to each buffer level
     block_worth: float  # the reward that a UE's block typically earns
     message_cost: float  # the reward that one message costs
 
@@ -84,6 +83,14 @@ class Scenario(ABC, Generic[State]):
     @abstractmethod
     def hidden_features(self, state: State) -> Tensor:
         """What critics see and policies do not: float [B, U, F]."""
+
+    def grants(self, symbols: int) -> Tensor:
+        """The action that the signalling prior ties to each DCM, most useful first: int64 [<= symbols]."""
+        return torch.arange(min(symbols, len(self.spec.footprint)))
+
+    def reports(self, symbols: int) -> Tensor:
+        """The UCM that the signalling prior ties to each buffer level, the last standing for all above."""
+        return torch.arange(symbols)
 
     @abstractmethod
     def reward(self, before: State, after: State) -> Tensor:

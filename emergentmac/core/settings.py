@@ -53,7 +53,8 @@ def build(group: type[G], key_of: Callable[[str], str], values: Flat) -> G:
     types = typing.get_type_hints(group)
     rules = group.rules()
     # Derived defaults come last, and a subclass's before its base's, which may depend on them.
-    for name in sorted(reversed(rules), key=lambda name: callable(rules[name].default)):
+    derived = [name for name in reversed(rules) if callable(rules[name].default)]
+    for name in [*(name for name in rules if name not in derived), *derived]:
         key, rule = key_of(name), rules[name]
         value = values.get(key, rule.default)
         values[key] = _checked(key, value(values) if callable(value) else value, types[name], rule)

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from emergentmac.core.protocol import UeFrame, unless_zero
+from emergentmac.core.protocol import BsFrame, UeFrame, unless_zero
 from emergentmac.core.scenario import Scenario, State
-from emergentmac.learners.layers import Dense, Generators, OptionHead, SetTrunk, before, per_member, project
+from emergentmac.learners.layers import Dense, Generators, OptionHead, Repeat, SetTrunk, before, per_member, project
 from emergentmac.learners.policy import Actors, Pick
 from emergentmac.learners.prior import Prior
 from emergentmac.learners.settings import NetworkSettings
@@ -26,43 +26,44 @@ class SetActors(Actors):
         self.ue_first = Dense(members, self.memory * encoder.ue_width, width)
         self.ue_second = Dense(members, width, width)
         self.action_head = Dense(members, width, len(self.spec.footprint), gain=0.01)
-        self.ucm_head = Dense(members, width, self.spec.vocabulary.uplink, gain=0.01)
+        self.ucm_head = Dense(members, width, len(encoder.ucm_features), gain=0.01)
         self.bs_trunk = SetTrunk(members, self.memory * encoder.bs_width + encoder.places.shape[1], width)
         self.bs_picked = Dense(members, encoder.dcm_width, width, gain=1.0)
         self.dcm_head = OptionHead(members, width, *encoder.dcm_kinds())
+        self.dcm_repeat, self.ucm_repeat = (Repeat(members, width, stands, prior.stay) for stands in prior.standing)
         self.listen = per_member(prior.listen, len(members))
         self.avoid = per_member(prior.avoid, len(members))
         self.register_buffer("report", prior.report)
         self.register_buffer("place", prior.place, persistent=False)  # follows U
 
-    def ue_logits(self, history: Tensor, dcm: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
-        """For the action and for the UCM, given the DCM read and the buffer level."""
+    def ue_logits(self, history: Tensor, dcm: Tensor, last_ucm: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
+        """For the action and for the UCM, given the DCM read, the UCM before and the buffer level."""
         hidden = self.ue_second(self.ue_first(history).relu()).relu()
         members, symbols = self.listen.shape[:2]
         rows = dcm.view(members, -1) + symbols * torch.arange(members, device=dcm.device)[:, None]
         listen = self.listen.flatten(0, 1).index_select(0, rows.flatten()).view(*dcm.shape, -1)
         report = torch.embedding(self.report, level.clamp(max=len(self.report) - 1))
-        return self.action_head(hidden) + listen, self.ucm_head(hidden) + report
+        return self.action_head(hidden) + listen, self.ucm_repeat(self.ucm_head(hidden) + report, hidden, last_ucm)
 
     def act(self, history: Tensor, frame: UeFrame, pick: Pick) -> tuple[Tensor, Tensor]:
-        action, ucm = self.ue_logits(history, frame.dcm, frame.seen["level"])
+        action, ucm = self.ue_logits(history, frame.dcm, frame.ucm, frame.seen["level"])
         return pick("action", action), unless_zero(pick("ucm", ucm))
 
-    def bs_logits(self, history: Tensor, dcm: Tensor) -> Tensor:
-        """For every UE's DCM at once, given the DCMs that were picked."""
+    def bs_logits(self, history: Tensor, dcm: Tensor, last: Tensor) -> Tensor:
+        """For every UE's DCM at once, given the DCMs that were picked and those of the slot before."""
         picked = before(torch.embedding(self.encoder.dcm_features, dcm))
         trunk = self.bs_trunk(self.encoder.with_places(history))
         granted = before(self.encoder.lengths.take(dcm)).clamp(max=self.place.shape[1] - 1)
         rows = granted + self.place.shape[1] * torch.arange(self.spec.ues, device=dcm.device)
-        return self._dcm_logits(trunk, picked, self._head()) + torch.embedding(self.place.flatten(0, 1), rows)
+        return self._dcm_logits(trunk, picked, last, self._head()) + torch.embedding(self.place.flatten(0, 1), rows)
 
-    def schedule(self, history: Tensor, pick: Pick) -> Tensor:
+    def schedule(self, history: Tensor, frame: BsFrame, pick: Pick) -> Tensor:
         trunk, head = self.bs_trunk(self.encoder.with_places(history)), self._head()
         picked = trunk.new_zeros(len(trunk), 1, self.encoder.dcm_width)
         granted = self.encoder.lengths.new_zeros(len(trunk), 1)
         dcms = []
-        for row, place in zip(trunk.split(1, dim=1), self.place, strict=True):
-            dcm = pick("dcm", self._dcm_logits(row, picked, head) + torch.embedding(place, granted))
+        for row, last, place in zip(trunk.split(1, dim=1), frame.dcm.split(1, dim=1), self.place, strict=True):
+            dcm = pick("dcm", self._dcm_logits(row, picked, last, head) + torch.embedding(place, granted))
             picked = picked + torch.embedding(self.encoder.dcm_features, dcm)
             granted = (granted + self.encoder.lengths.take(dcm)).clamp_(max=len(place) - 1)
             dcms.append(dcm)
@@ -71,6 +72,8 @@ class SetActors(Actors):
     def _head(self) -> tuple[Tensor, Tensor, Tensor]:
         return *self.dcm_head.folded(), self.avoid @ self.encoder.dcm_features.T
 
-    def _dcm_logits(self, trunk: Tensor, picked: Tensor, head: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+    def _dcm_logits(self, trunk: Tensor, picked: Tensor, last: Tensor, head: tuple[Tensor, Tensor, Tensor]) -> Tensor:
         weight, bias, avoid = head
-        return project((trunk + self.bs_picked(picked)).relu(), weight, bias) + project(picked, avoid)
+        hidden = (trunk + self.bs_picked(picked)).relu()
+        logits: Tensor = self.dcm_repeat(project(hidden, weight, bias) + project(picked, avoid), hidden, last)
+        return logits

@@ -57,6 +57,20 @@ class OptionHead(nn.Module):
         return project(x, *self.folded())
 
 
+class Repeat(nn.Module):
+    """Where messages stand, adds a score for picking the last one again, which sends nothing."""
+
+    def __init__(self, generators: Generators, inputs: int, stands: bool, start: float = 0.0) -> None:
+        super().__init__()
+        self.score = Dense(generators, inputs, 1, gain=0.01) if stands else None
+        self.start = start
+
+    def forward(self, scores: Tensor, hidden: Tensor, last: Tensor) -> Tensor:
+        if self.score is None:
+            return scores
+        return scores.scatter_add(-1, last[..., None], self.score(hidden) + self.start)
+
+
 class SetTrunk(nn.Module):
     """Two layers on each UE's row, joined by the mean of all rows and by that of the rows after it.
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +11,14 @@ from lightning import LightningModule
 from torch import Tensor, nn
 
 from emergentmac.core.errors import DivergedError
+from emergentmac.core.information import coordination, responsiveness
 from emergentmac.core.protocol import Protocol
 from emergentmac.core.random import Draws, Streams, generator
 from emergentmac.core.rollout import Slot, play
 from emergentmac.core.scenario import Scenario
-from emergentmac.learners.policy import Actors, Explorer
-from emergentmac.learners.replay import Batch, Replay
-from emergentmac.learners.settings import REFERENCE_SLOTS, LearnerSettings, NetworkSettings
+from emergentmac.learners.policy import Actors, Explorer, with_expert
+from emergentmac.learners.replay import Batch, Replay, padded
+from emergentmac.learners.settings import LearnerSettings, NetworkSettings
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Task:
     network: NetworkSettings
     seeds: Sequence[int]
     budget: int  # episodes for each seed
+    expert: Protocol  # plays the parts that are not learned, and jump-starts
+    learned: Sequence[str]  # of "action", "ucm" and "dcm"
+    ic_bonus: float
+    ir_bonus: float
+    offset: int  # of IC and IR
 
 
 class Learner(LightningModule, ABC):
@@ -47,7 +53,7 @@ class Learner(LightningModule, ABC):
         self.actors, self.spec = task.actors, task.scenario.spec
         self.members = [generator("critic", seed) for seed in task.seeds]
         self.replay = Replay(
-            len(task.seeds), settings.replay_episodes, settings.group, self.spec.slots, padding=task.network.memory
+            len(task.seeds), settings.stored_episodes, settings.group, self.spec.slots, padding=task.network.memory
         )
         self.episodes = self.updates = 0
         self.losses: dict[str, float] = {}
@@ -59,6 +65,14 @@ class Learner(LightningModule, ABC):
     @abstractmethod
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         """Named terms, each a mean over the batch, whose sum is minimised."""
+
+    def optimise(self, groups: list[dict[str, Any]], **options: Any) -> None:
+        """Once a learner has built its networks: move them to the device, and hand their weights to Adam."""
+        self.to(self.spec.footprint.device)
+        self.adam = torch.optim.Adam(groups, self.settings.lr, fused=True, **options)
+
+    def before_step(self) -> None:
+        """Clip the gradients, if the learner does."""
 
     def after_update(self) -> None:
         """Move the target networks, if there are any."""
@@ -89,23 +103,42 @@ class Learner(LightningModule, ABC):
         group = self.settings.group
         scenes = math.ceil(min(self.settings.round_episodes, self.task.budget - self.episodes) / group)
         streams = Streams.of(f"train/{self.episodes}", self.task.seeds, scenes, group, self.device)
-        explorer = Explorer(self.actors)
+        explorer = self.explorer()
         with torch.inference_mode():
             fields = self.transitions(list(play(self.task.scenario, self.behaviour(explorer), streams)), explorer)
         self.replay.add(fields)
         self.episodes += scenes * group
 
-    def behaviour(self, explorer: Explorer) -> Protocol:
+    def explorer(self) -> Explorer:
+        return Explorer(self.actors)
+
+    def behaviour(self, policy: Protocol) -> Protocol:
         """The protocol that plays in training."""
-        return explorer
+        return with_expert(policy, self.task.expert, self.task.learned)
 
     def batches(self) -> list[Batch]:
+        """A round's batches: by default, drawn from the replay buffer with replacement."""
         draws = self.draws("replay", self.settings.batch // self.settings.group)
-        return [self.replay.sample(draws) for _ in range(self.updates_per_round)]
+        return [self.replay.sample(draws) for _ in range(self.settings.updates_for(self.spec.slots))]
 
-    @property
-    def updates_per_round(self) -> int:
-        return math.ceil(self.settings.updates * self.spec.slots / REFERENCE_SLOTS)
+    def rewards(self, slots: list[Slot[Any]]) -> tuple[Tensor, Tensor]:
+        """What each slot earns, [B, T, U]: for all but its DCMs, and for sending those."""
+        task, cost = self.task, self.spec.message_cost
+        now = over_time(task.scenario.reward(slot.before, slot.after) - cost * slot.ucm.sent for slot in slots)
+        of_dcm = -cost * over_time(slot.dcm.sent for slot in slots)
+        if task.ic_bonus:
+            pairs = [(slot.ue.dcm, slot.action * (slot.ue.seen["level"] > 0)) for slot in slots]
+            now += task.ic_bonus * self._information(coordination, pairs) / self.spec.ues
+        if task.ir_bonus:
+            pairs = [(slot.bs.ucm, slot.dcm.symbol) for slot in slots]
+            of_dcm += task.ir_bonus * self._information(responsiveness, pairs)[..., None] / self.spec.ues
+        return now, of_dcm
+
+    def _information(self, measure: Callable[..., Tensor], pairs: list[tuple[Tensor, Tensor]]) -> Tensor:
+        """Pointwise bits within each member's round, paid in the slot of the response."""
+        reads, responses = (over_time(side).chunk(len(self.task.seeds)) for side in zip(*pairs, strict=True))
+        bits = torch.cat([measure(*member, self.task.offset) for member in zip(reads, responses, strict=True)])
+        return padded(bits.nan_to_num(), self.task.offset)
 
     def draws(self, purpose: str, count: int) -> Draws:
         """A stream for this update, with `count` rows for each member."""
@@ -116,6 +149,7 @@ class Learner(LightningModule, ABC):
         self.adam.zero_grad()
         # Scaled, so that each member has the gradient that it would have alone.
         torch.autograd.backward(sum(terms.values(), torch.zeros(())) * len(self.task.seeds))
+        self.before_step()
         self.adam.step()
         self.updates += 1
         self.after_update()
@@ -143,3 +177,19 @@ def soft_update(target: nn.Module, online: nn.Module, tau: float) -> None:
     """Move the target's weights the share `tau` of the way to the online network's."""
     for old, new in zip(target.parameters(), online.parameters(), strict=True):
         old.lerp_(new, tau)
+
+
+@torch.no_grad()
+def clip_gradients(weights: Iterable[nn.Parameter], limit: float) -> None:
+    """Scale each member's gradient down to a norm of at most `limit`."""
+    grads = [weight.grad for weight in weights if weight.grad is not None]
+    if grads:
+        norms = torch.cat([grad.flatten(1) for grad in grads], dim=1).norm(dim=1)
+        scale = (limit / norms).clamp(max=1)[:, None, None]
+        for grad in grads:
+            grad.mul_(scale)
+
+
+def over_time(slots: Iterable[Tensor]) -> Tensor:
+    """One tensor [B, ...] per slot, as [B, T, ...]."""
+    return torch.stack(list(slots), dim=1)

@@ -19,12 +19,11 @@ class MaddpgPlus(SetLearner):
 
     def __init__(self, task: Task, settings: MaddpgPlusSettings) -> None:
         super().__init__(task, settings)
-        self.advantages = AdvantageCritic(self.members, self.actors.encoder, task.network.width)
+        self.advantages = AdvantageCritic(self.members, self.actors, task.network.width)
         self.target = copy.deepcopy(self.critic).requires_grad_(False)
-        self.to(self.spec.footprint.device)
         critics = [*self.critic.parameters(), *self.advantages.parameters()]
         groups = [{"params": critics}, {"params": list(self.actors.parameters()), "eps": 1e-5}]
-        self.adam = torch.optim.Adam(groups, settings.lr, betas=(0.9, 0.99), fused=True)
+        self.optimise(groups, betas=(0.9, 0.99))
 
     def targets(self, reward: Tensor, critic: Tensor) -> dict[str, Tensor]:
         return {"return": n_step_returns(reward, self.settings.steps, self.settings.discount)}
@@ -36,7 +35,7 @@ class MaddpgPlus(SetLearner):
             running = batch.slot + settings.steps < self.spec.slots
             target = batch["return"] + settings.discount**settings.steps * running[:, None] * later
         value, hidden = self.critic(batch["critic"])
-        scores = self.advantages(hidden, batch["action"] * (batch["level"] > 0), batch["dcm"], batch["heard"])
+        scores = self.advantages(hidden, batch)
 
         # The advantages of all choices should add up to the team's return less its value.
         chances = {name: head.log_chances.detach().exp() for name, head in heads.items()}

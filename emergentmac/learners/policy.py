@@ -2,18 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from emergentmac.core.protocol import BsFrame, Protocol, UeFrame
+from emergentmac.core.protocol import BsFrame, Mix, Protocol, UeFrame
 from emergentmac.core.random import Draws
 from emergentmac.core.scenario import Scenario, State
 from emergentmac.learners.frames import Encoder
 from emergentmac.learners.prior import Prior
 from emergentmac.learners.settings import NetworkSettings
+from emergentmac.learners.standing import Fleeting, Standing
 
 Pick = Callable[[str, Tensor], Tensor]
 """Chooses one option of the named head, from logits [B, UEs, options]."""
@@ -25,6 +27,7 @@ class Actors(nn.Module, ABC):
     def __init__(self, scenario: Scenario[State], network: NetworkSettings, prior: Prior) -> None:
         super().__init__()
         self.spec, self.memory = scenario.spec, network.memory
+        self.standing = prior.standing
         self.encoder = Encoder(scenario, prior)
 
     @abstractmethod
@@ -32,7 +35,7 @@ class Actors(nn.Module, ABC):
         """Each UE's action and UCM."""
 
     @abstractmethod
-    def schedule(self, history: Tensor, pick: Pick) -> Tensor:
+    def schedule(self, history: Tensor, frame: BsFrame, pick: Pick) -> Tensor:
         """The DCM for each UE."""
 
 
@@ -47,18 +50,25 @@ class Policy(Protocol):
         super().reset(draws)
         actors = self.actors
         blank = partial(draws.zeros, actors.spec.ues, dtype=torch.float32)
+        self.downlink, self.uplink = (
+            Standing(draws.zeros(actors.spec.ues)) if stands else Fleeting() for stands in actors.standing
+        )
         self.history = {
             "ue": blank(actors.memory * actors.encoder.ue_width),
             "bs": blank(actors.memory * actors.encoder.bs_width),
         }
 
     def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
-        return self.actors.act(self.remember("ue", self.actors.encoder.ue(frame)), frame, self.pick)
+        frame = replace(frame, ucm=self.uplink.said(frame.ucm), dcm=self.downlink.read(frame.dcm))
+        action, ucm = self.actors.act(self.remember("ue", frame, self.actors.encoder.ue(frame)), frame, self.pick)
+        return action, self.uplink.say(ucm)
 
     def bs(self, frame: BsFrame) -> Tensor:
-        return self.actors.schedule(self.remember("bs", self.actors.encoder.bs(frame)), self.pick)
+        frame = replace(frame, ucm=self.uplink.read(frame.ucm), dcm=self.downlink.said(frame.dcm))
+        history = self.remember("bs", frame, self.actors.encoder.bs(frame))
+        return self.downlink.say(self.actors.schedule(history, frame, self.pick))
 
-    def remember(self, side: str, rows: Tensor) -> Tensor:
+    def remember(self, side: str, frame: UeFrame | BsFrame, rows: Tensor) -> Tensor:
         self.history[side] = torch.cat([self.history[side][..., rows.shape[-1] :], rows], dim=-1)
         return self.history[side]
 
@@ -73,18 +83,26 @@ class Explorer(Policy):
         super().reset(draws)
         self.notes: defaultdict[str, list[Tensor]] = defaultdict(list)
 
-    def remember(self, side: str, rows: Tensor) -> Tensor:
+    def remember(self, side: str, frame: UeFrame | BsFrame, rows: Tensor) -> Tensor:
         self.notes[side].append(rows)
-        return super().remember(side, rows)
+        self.notes[f"{side}_ucm"].append(frame.ucm)
+        self.notes[f"{side}_dcm"].append(frame.dcm)
+        return super().remember(side, frame, rows)
 
     def pick(self, head: str, logits: Tensor) -> Tensor:
         chances = logits.softmax(-1)
         choice = torch.searchsorted(chances.cumsum(-1), self.draws.uniform(logits.shape[1], 1), right=True)
         choice.clamp_(max=logits.shape[-1] - 1)
         self.notes[f"{head}_chance"].append(chances.gather(-1, choice))
+        self.notes[head].append(choice[..., 0])
         return choice[..., 0]
 
     def noted(self, name: str) -> Tensor:
-        """All the episode's notes under a name: [B, T, U, F]."""
+        """All the episode's notes under a name: [B, T, U, ...]."""
         spec = self.actors.spec
         return torch.cat(self.notes[name], dim=1).unflatten(1, (spec.slots, spec.ues))
+
+
+def with_expert(policy: Protocol, expert: Protocol, learned: Sequence[str]) -> Protocol:
+    """The policy in the parts that are learned, and the expert in the others."""
+    return Mix(*(policy if part in learned else expert for part in ("action", "ucm", "dcm")))

@@ -1,11 +1,12 @@
 """The signalling prior: starting features and logits that plant grants and buffer reports."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from emergentmac.core.scenario import Spec
+from emergentmac.core.scenario import Scenario, Spec
 from emergentmac.learners.settings import PriorSettings, SignallingSettings
 
 MAX_PACKING_GAP = 2
@@ -22,11 +23,22 @@ class Prior:
     avoid: Tensor  # [E_dcm, E_dcm]: for a DCM's features, by the sum of those already picked
     lengths: Tensor  # int64 [V_DCM]: the resources that each DCM grants
     place: Tensor  # [U, resources + 1, V_DCM]: for a UE's DCM, by the resources already granted
+    standing: tuple[bool, bool]  # downlink, uplink: a message stands until the next, see `Standing`
+    stay: float  # for repeating a message that stands
 
 
-def build_prior(spec: Spec, settings: PriorSettings) -> Prior:
+def build_prior(scenario: Scenario[Any], settings: PriorSettings) -> Prior:
     """The prior for a scenario. A direction with one symbol gets none, and spare symbols stay free."""
-    down, up, actions = spec.vocabulary.downlink, spec.vocabulary.uplink, len(spec.footprint)
+    spec, stay, standing = scenario.spec, 0.0, (False, False)
+    if isinstance(settings, SignallingSettings) and settings.standing:
+        stay = settings.stay * spec.message_cost / spec.block_worth
+        standing = (spec.vocabulary.downlink > 2, spec.vocabulary.uplink > 2)
+    # Where messages stand, one symbol is spent on silence.
+    down, up, actions = (
+        spec.vocabulary.downlink - standing[0],
+        spec.vocabulary.uplink - standing[1],
+        len(spec.footprint),
+    )
     parts = {
         "ucm_features": torch.eye(up),
         "dcm_features": torch.eye(down),
@@ -37,15 +49,15 @@ def build_prior(spec: Spec, settings: PriorSettings) -> Prior:
         "place": torch.zeros(spec.ues, 1, down),
     }
     if isinstance(settings, SignallingSettings):
-        parts |= _reports(spec, settings) if up > 1 else {}
-        parts |= _grants(spec, settings) if down > 1 else {}
-    return Prior(**parts)
+        parts |= _reports(scenario.reports(up), up, settings) if up > 1 else {}
+        parts |= _grants(scenario.spec, scenario.grants(down), down, settings) if down > 1 else {}
+    return Prior(**parts, standing=standing, stay=stay)
 
 
-def _reports(spec: Spec, strength: SignallingSettings) -> dict[str, Tensor]:
-    symbols, used = spec.vocabulary.uplink, torch.arange(int(spec.reports.max()) + 1)
+def _reports(reports: Tensor, symbols: int, strength: SignallingSettings) -> dict[str, Tensor]:
+    used = torch.arange(int(reports.max()) + 1)
     spare = symbols - len(used)
-    levels_off = (spec.reports.cpu()[:, None] - used).abs()
+    levels_off = (reports[:, None] - used).abs()
     features = torch.stack([used > 0, used / used[-1]], dim=-1)
     return {
         "ucm_features": torch.block_diag(features, torch.eye(spare)),
@@ -53,9 +65,9 @@ def _reports(spec: Spec, strength: SignallingSettings) -> dict[str, Tensor]:
     }
 
 
-def _grants(spec: Spec, strength: SignallingSettings) -> dict[str, Tensor]:
-    spare = spec.vocabulary.downlink - len(spec.grants)
-    features, footprint = spec.action_features[spec.grants].cpu(), spec.footprint[spec.grants].cpu()
+def _grants(spec: Spec, grants: Tensor, symbols: int, strength: SignallingSettings) -> dict[str, Tensor]:
+    spare = symbols - len(grants)
+    features, footprint = spec.action_features[grants].cpu(), spec.footprint[grants].cpu()
     # The footprint as a linear function of the features, so that overlaps can be read from those.
     to_footprint = torch.linalg.pinv(spec.action_features.cpu().double()).float() @ spec.footprint.cpu()
     lengths, resources = footprint.sum(-1), footprint.shape[1]
@@ -63,7 +75,7 @@ def _grants(spec: Spec, strength: SignallingSettings) -> dict[str, Tensor]:
     gap = (granted - footprint.argmax(-1)).abs().clamp(max=MAX_PACKING_GAP)
     fair_share = (resources - granted) / torch.arange(spec.ues, 0, -1)[:, None, None]  # of what is left
     place = -strength.share * (lengths - fair_share).abs() - strength.pack * gap * (lengths > 0)
-    listen = strength.listen * torch.eye(len(spec.footprint))[spec.grants.cpu()]
+    listen = strength.listen * torch.eye(len(spec.footprint))[grants]
     pad = torch.nn.functional.pad
     return {
         "dcm_features": torch.block_diag(features, torch.eye(spare)),

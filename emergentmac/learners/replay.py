@@ -37,6 +37,10 @@ class Replay:
         """How many (scene, slot) pairs a member has."""
         return min(self.added, self.scenes) * self.slots
 
+    def stored(self, name: str) -> Tensor:
+        """All of a field that is in use: [member, values]."""
+        return self.fields[name][:, : self.added, :, self.padding :].flatten(1)
+
     def sample(self, draws: Draws) -> "Batch":
         """Random slots, one for each of the draws' scenes, each from every episode of a group."""
         return self.take((draws.uniform() * self.stored_slots).long().clamp(max=self.stored_slots - 1))
@@ -80,6 +84,11 @@ class Batch:
         return torch.cat([self.at(name, shift - age) for age in reversed(range(memory))], dim=-1)
 
 
+def padded(field: Tensor, slots: int) -> Tensor:
+    """A field [B, T, ...] after that many slots of zeros."""
+    return nn.functional.pad(field, (0, 0) * (field.dim() - 2) + (slots, 0))
+
+
 def delayed(field: Tensor) -> Tensor:
     """A field [B, T, ...] one slot later, with zeros in slot 0."""
-    return nn.functional.pad(field, (0, 0) * (field.dim() - 2) + (1, -1))
+    return padded(field, 1)[:, :-1]

@@ -1,5 +1,6 @@
 """What the learners on set networks share: transitions that line up cause and effect."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +10,10 @@ from torch import Tensor
 from emergentmac.core.rollout import Slot
 from emergentmac.learners.actors import SetActors
 from emergentmac.learners.critic import ValueCritic, critic_rows
-from emergentmac.learners.learner import Learner, Task
+from emergentmac.learners.learner import Learner, Task, over_time
 from emergentmac.learners.policy import Explorer
 from emergentmac.learners.replay import Batch, delayed
-from emergentmac.learners.settings import MaddpgPlusSettings
+from emergentmac.learners.settings import SetLearnerSettings
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,9 @@ class SetLearner(Learner):
     """A transition holds the DCM picked one slot earlier, with its cost, beside the action that it led to."""
 
     actors: SetActors
-    settings: MaddpgPlusSettings
+    settings: SetLearnerSettings
 
-    def __init__(self, task: Task, settings: MaddpgPlusSettings) -> None:
+    def __init__(self, task: Task, settings: SetLearnerSettings) -> None:
         super().__init__(task, settings)
         self.critic = ValueCritic(self.members, self.actors.encoder, task.network.width)
 
@@ -40,38 +41,34 @@ class SetLearner(Learner):
         return float(self.settings.entropy * 0.1**self.progress)
 
     def transitions(self, slots: list[Slot[Any]], explorer: Explorer) -> dict[str, Tensor]:
-        scenario = self.task.scenario
-        columns = [
-            {
-                "hidden": scenario.hidden_features(slot.before),
-                "level": slot.ue.seen["level"],
-                "heard": slot.ue.dcm,
-                "action": slot.action,
-                "ucm": slot.ucm.symbol,
-                "dcm": slot.bs.dcm,
-                "ucm_sent": slot.ucm.sent,
-                "dcm_sent": slot.dcm.sent,
-                "reward": scenario.reward(slot.before, slot.after),
-            }
-            for slot in slots
-        ]
-        fields = {name: torch.stack([column[name] for column in columns], dim=1) for name in columns[0]}
-        fields |= {name: explorer.noted(name) for name in explorer.notes}
-        fields["dcm_chance"] = delayed(fields["dcm_chance"])
-        fields["critic"] = critic_rows(self.actors.encoder, fields.pop("hidden"), fields["ue"], fields["bs"])
-        messages = fields.pop("ucm_sent").float() + delayed(fields.pop("dcm_sent"))
-        reward = (fields.pop("reward") - self.spec.message_cost * messages) / self.spec.block_worth
-        return fields | self.targets(reward, fields["critic"])
+        ue, bs = explorer.noted("ue"), explorer.noted("bs")
+        hidden = over_time(self.task.scenario.hidden_features(slot.before) for slot in slots)
+        critic = critic_rows(self.actors.encoder, hidden, ue, bs)
+        now, of_dcm = self.rewards(slots)
+        return self.targets((now + delayed(of_dcm)) / self.spec.block_worth, critic) | {
+            "ue": ue,
+            "bs": bs,
+            "critic": critic,
+            "level": over_time(slot.ue.seen["level"] for slot in slots),
+            "heard": explorer.noted("ue_dcm"),
+            "last_ucm": explorer.noted("ue_ucm"),
+            "action": explorer.noted("action"),
+            "ucm": explorer.noted("ucm"),
+            "dcm": explorer.noted("bs_dcm"),
+            "action_chance": explorer.noted("action_chance"),
+            "ucm_chance": explorer.noted("ucm_chance"),
+            "dcm_chance": delayed(explorer.noted("dcm_chance")),
+        }
 
+    @abstractmethod
     def targets(self, reward: Tensor, critic: Tensor) -> dict[str, Tensor]:
         """What to store of the rewards [B, T, U], which are in units of a typical block."""
-        raise NotImplementedError
 
     def heads(self, batch: Batch) -> dict[str, Head]:
-        """The current policy's view of the stored choices."""
+        """The current policy's view of the stored choices, for the parts that are learned."""
         actors, level = self.actors, batch["level"]
-        action, ucm = actors.ue_logits(batch.history("ue", actors.memory), batch["heard"], level)
-        dcm = actors.bs_logits(batch.history("bs", actors.memory, shift=-1), batch["dcm"])
+        action, ucm = actors.ue_logits(batch.history("ue", actors.memory), batch["heard"], batch["last_ucm"], level)
+        dcm = actors.bs_logits(batch.history("bs", actors.memory, shift=-1), batch["dcm"], batch.at("dcm", -1))
         always = torch.ones_like(level, dtype=torch.float32)
         heads = {
             "action": (action, always * (level > 0)),
@@ -81,6 +78,7 @@ class SetLearner(Learner):
         return {
             name: Head(logits.log_softmax(-1), batch[name][..., None], batch[f"{name}_chance"], matters[..., None])
             for name, (logits, matters) in heads.items()
+            if name in self.task.learned
         }
 
     def less_group_mean(self, values: Tensor) -> Tensor:

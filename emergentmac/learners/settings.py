@@ -1,7 +1,8 @@
 """Settings of the learners, their networks and the signalling prior."""
 
+import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from emergentmac.core.errors import ConfigError
 from emergentmac.core.settings import Flat, Group, setting
@@ -12,15 +13,45 @@ REFERENCE_SLOTS = 24
 
 @dataclass(frozen=True)
 class NetworkSettings(Group):
-    """Small networks applied to each UE's row, so that no weight depends on U."""
+    """What every network has."""
 
-    target: ClassVar[str] = "emergentmac.learners.actors:SetActors"
+    target: ClassVar[str]
     """The actors' class, as `module:name`."""
     bound_to: ClassVar[tuple[str, ...]] = ()
     """Further keys on which its weights depend."""
 
-    width: int = setting(32, "units in a hidden layer", 1, 1024)
+    width: int = setting(64, "units in a hidden layer", 1, 1024)
     memory: int = setting(3, "frames that a policy reads", 1, 64)
+
+
+@dataclass(frozen=True)
+class SetSettings(NetworkSettings):
+    """Small networks applied to each UE's row, so that no weight depends on U."""
+
+    target = "emergentmac.learners.actors:SetActors"
+
+    width: int = setting(32, "units in a hidden layer", 1, 1024)
+
+
+@dataclass(frozen=True)
+class MlpSettings(NetworkSettings):
+    """The thesis's flat networks. The BS has a head for each UE."""
+
+    target = "emergentmac.learners.flat:FlatActors"
+    bound_to = ("U", "scenario.gating", "network.depth", "network.input_scale")
+    rejoin: ClassVar[bool] = False
+
+    depth: int = setting(2, "hidden layers", 1, 16)
+    input_scale: float = setting(1.0, "factor on the frames, whose features are of order 1", 0.001, 1000)
+
+
+@dataclass(frozen=True)
+class D2rlSettings(MlpSettings):
+    """Flat networks whose input is joined again to every hidden layer."""
+
+    rejoin = True
+
+    depth: int = setting(4, "hidden layers", 1, 16)
 
 
 @dataclass(frozen=True)
@@ -37,6 +68,11 @@ class SignallingSettings(PriorSettings):
     avoid: float = setting(6.0, "logit per resource by which the BS leans away from colliding grants", 0, 100)
     share: float = setting(0.7, "logit per resource by which the BS leans to grants of a fair share", 0, 100)
     pack: float = setting(5.0, "logit per resource by which a grant leans to start where the last ended", 0, 100)
+    standing: bool = setting(
+        lambda c: c["kappa"] > 0 and c["cbler"] == 0 and c["mode"] == "emergence",
+        "a message stands until the next, so only changes are sent (default: when priced and never lost)",
+    )
+    stay: float = setting(40.0, "logit for letting a message stand, per block's worth that it costs", 0, 10_000)
 
 
 @dataclass(frozen=True)
@@ -47,44 +83,158 @@ class LearnerSettings(Group):
     """The learner's class, as `module:name`."""
     label: ClassVar[str]
     """Its name in tables."""
+    accepts: ClassVar[dict[str, tuple[str, ...]]]
+    """The choices of other groups that it works with."""
+    needs_expert: ClassVar[bool] = False
 
     round_episodes: int = setting(256, "episodes played between updates", 1, 100_000)
     group: int = setting(8, "episodes that share their arrivals, channels and block errors", 1, 1024)
-    updates: int = setting(6, f"updates after each round, at T={REFERENCE_SLOTS}; scales with T", 1, 10_000)
     batch: int = setting(512, "slots in an update", 1, 1_000_000)
-    replay_episodes: int = setting(512, "episodes that the replay buffer holds", 1, 10_000_000)
-    lr: float = setting(3e-3, "Adam's learning rate", 1e-9, 1e9)
+    lr: float = setting(3e-3, "Adam's learning rate", 1e-9, 1e30)
     discount: float = setting(0.97, "discount per slot", 0, 1)
 
     def __post_init__(self) -> None:
-        for name in ("round_episodes", "batch", "replay_episodes"):
+        for name in ("round_episodes", "batch"):
             if getattr(self, name) % self.group:
                 raise ConfigError(
                     f"algorithm.{name}={getattr(self, name)} does not divide into groups. "
                     f"Use a multiple of algorithm.group={self.group}."
                 )
-        if self.replay_episodes < self.round_episodes:
-            raise ConfigError(
-                f"algorithm.replay_episodes={self.replay_episodes} is less than a round. "
-                f"Raise it to algorithm.round_episodes={self.round_episodes} or more."
-            )
+
+    @property
+    def stored_episodes(self) -> int:
+        return self.round_episodes
+
+    def updates_for(self, slots: int) -> int:
+        """Updates after a round of episodes of that length."""
+        return math.ceil(self.round_episodes * slots / self.batch)
 
 
 @dataclass(frozen=True)
-class MaddpgPlusSettings(LearnerSettings):
+class ReplaySettings(LearnerSettings):
+    """What the off-policy learners have."""
+
+    updates: int = setting(6, f"updates after each round, at T={REFERENCE_SLOTS}; scales with T", 1, 10_000)
+    replay_episodes: int = setting(512, "episodes that the replay buffer holds; at least a round", 1, 10_000_000)
+    tau: float = setting(0.2, "share by which the target networks move in an update", 0, 1)
+
+    @property
+    def stored_episodes(self) -> int:
+        return max(self.replay_episodes, self.round_episodes)
+
+    def updates_for(self, slots: int) -> int:
+        return math.ceil(self.updates * slots / REFERENCE_SLOTS)
+
+
+@dataclass(frozen=True)
+class SetLearnerSettings(LearnerSettings):
+    """What the learners on set networks have."""
+
+    defaults: ClassVar[Flat] = {"network": "set", "prior": "signalling"}
+    accepts: ClassVar[dict[str, tuple[str, ...]]] = {"network": ("set",)}
+
+    entropy: float = setting(0.05, "entropy bonus at the start; it falls tenfold", 0, 100)
+
+
+@dataclass(frozen=True)
+class MaddpgPlusSettings(SetLearnerSettings, ReplaySettings):
     """MADDPG+, the tuned learner."""
 
     target = "emergentmac.learners.maddpg_plus:MaddpgPlus"
     label = "MADDPG+"
-    defaults: ClassVar[Flat] = {"network": "set", "prior": "signalling"}
 
-    tau: float = setting(0.2, "share by which the target critic moves in an update", 0, 1)
     steps: int = setting(6, "slots of real reward in a return", 1, 1000)
     warmup: int = setting(20, "first updates, which train the critic alone", 0, 1_000_000)
-    entropy: float = setting(0.05, "entropy bonus at the start; it falls tenfold", 0, 100)
     advantage_weight: float = setting(10.0, "weight of the critic's advantages against its values", 0, 1000)
 
 
-ALGORITHMS: dict[str, type[LearnerSettings]] = {"maddpg_plus": MaddpgPlusSettings}
-NETWORKS: dict[str, type[NetworkSettings]] = {"set": NetworkSettings}
+@dataclass(frozen=True)
+class MappoSettings(SetLearnerSettings):
+    """Multi-agent PPO, on the same networks, prior and reward as MADDPG+."""
+
+    target = "emergentmac.learners.mappo:Mappo"
+    label = "MAPPO"
+    defaults: ClassVar[Flat] = SetLearnerSettings.defaults | {"algorithm.entropy": 0.03}
+
+    batch: int = setting(1024, "slots in an update", 1, 1_000_000)
+    passes: int = setting(1, "passes over each round", 1, 100)
+    gae: float = setting(0.8, "lambda of the generalised advantage estimate", 0, 1)
+    clip: float = setting(0.2, "how far a choice's chance may move in a round", 0, 10)
+
+
+@dataclass(frozen=True)
+class MaddpgSettings(ReplaySettings):
+    """MADDPG as the thesis states it, from scratch."""
+
+    target = "emergentmac.learners.maddpg:Maddpg"
+    label = "MADDPG"
+    accepts: ClassVar[dict[str, tuple[str, ...]]] = {"network": ("mlp",), "prior": ("none",)}
+    defaults: ClassVar[Flat] = {
+        "network": "mlp",
+        "prior": "none",
+        "episodes": 100_000,
+        "algorithm.discount": 0.9,
+        "reward.form": lambda c: "difference" if c["reward"] == "delivery" else "running",
+    }
+
+    # Stated by the thesis.
+    round_episodes: int = setting(32, "episodes played between updates", 1, 100_000)
+    group: int = setting(1, "episodes that share their arrivals, channels and block errors", 1, 1024)
+    updates: int = setting(8, f"updates after each round, at T={REFERENCE_SLOTS}: one per 96 slots", 1, 10_000)
+    batch: int = setting(1024, "slots in an update", 1, 1_000_000)
+    replay_episodes: int = setting(
+        lambda c: math.ceil(100_000 / c["T"]), "episodes that the buffer holds (default: 100,000 slots)", 1, 10_000_000
+    )
+    lr: float = setting(1e-3, "Adam's learning rate", 1e-9, 1e30)
+    tau: float = setting(1e-3, "share by which the target networks move in an update", 0, 1)
+    temperature: float = setting(1.0, "of the Gumbel-softmax", 0.001, 1000)
+    logit_penalty: float = setting(1e-3, "weight of the actors' mean squared logit", 0, 100)
+    # Left open by it.
+    samples: Literal["hard", "soft"] = setting("hard", "what critics see of a choice: one-hot, or the relaxed sample")
+    teammates: Literal["sampled", "greedy", "replay"] = setting(
+        "sampled", "the other agents' choices in an actor's update: from their current policies, or as stored"
+    )
+    target_choices: Literal["greedy", "sampled"] = setting("greedy", "the target actors' choices in the next slot")
+    last_slot: Literal["bootstrap", "terminal"] = setting(
+        "bootstrap", "whether the cell is taken to go on after slot T"
+    )
+    normalise_reward: bool = setting(True, "standardise rewards over the replay buffer")
+    reward_scale: float = setting(1.0, "factor on the rewards, after any standardising", 1e-6, 1e6)
+    gradient_steps: int = setting(1, "gradient steps, each on a new batch, in an update", 1, 100)
+    gradient_clip: float = setting(0.5, "greatest norm of a network's gradient", 1e-6, 1e30)
+
+    def updates_for(self, slots: int) -> int:
+        return self.gradient_steps * super().updates_for(slots)
+
+
+@dataclass(frozen=True)
+class MaddpgD2rlSettings(MaddpgSettings):
+    """The thesis's MADDPG on D2RL networks."""
+
+    label = "MADDPG-D2RL"
+    accepts: ClassVar[dict[str, tuple[str, ...]]] = MaddpgSettings.accepts | {"network": ("d2rl",)}
+    defaults: ClassVar[Flat] = MaddpgSettings.defaults | {"network": "d2rl"}
+
+
+@dataclass(frozen=True)
+class JsrlSettings(MaddpgD2rlSettings):
+    """MADDPG-D2RL, jump-started: the thesis's baseline plays the first slots of each episode."""
+
+    target = "emergentmac.learners.jsrl:Jsrl"
+    label = "JSRL"
+    needs_expert = True
+
+    guide_share: float = setting(0.85, "share of an episode that the expert plays at first", 0, 1)
+    threshold: float = setting(0.9, "share of the expert's reward that the mix must reach for its part to shrink", 0, 2)
+    check_episodes: int = setting(128, "training episodes between such checks, and episodes in each", 1, 100_000)
+
+
+ALGORITHMS: dict[str, type[LearnerSettings]] = {
+    "maddpg_plus": MaddpgPlusSettings,
+    "maddpg": MaddpgSettings,
+    "maddpg_d2rl": MaddpgD2rlSettings,
+    "jsrl": JsrlSettings,
+    "mappo": MappoSettings,
+}
+NETWORKS: dict[str, type[NetworkSettings]] = {"set": SetSettings, "mlp": MlpSettings, "d2rl": D2rlSettings}
 PRIORS: dict[str, type[PriorSettings]] = {"signalling": SignallingSettings, "none": PriorSettings}

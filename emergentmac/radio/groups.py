@@ -1,6 +1,7 @@
 """Resource block groups of a type 0 (bitmap) allocation: 3GPP TS 38.214, clause 6.1.2.2.1."""
 
 from bisect import bisect_left
+from itertools import pairwise
 
 
 def nominal_rbg_size(rbs: int, configuration: int) -> int:
@@ -11,4 +12,4 @@ def nominal_rbg_size(rbs: int, configuration: int) -> int:
 def rbg_sizes(rbs: int, first_rb: int, nominal: int) -> list[int]:
     """The RBs in each group. Groups align to the carrier, so the outer two may be short."""
     edges = [0, *range(nominal - first_rb % nominal, rbs, nominal), rbs]
-    return [end - start for start, end in zip(edges, edges[1:], strict=False)]
+    return [end - start for start, end in pairwise(edges)]

@@ -71,15 +71,12 @@ class Grid(Cell[GridState]):
         )
         footprint, heads = self.lay_out()
         self.rbs = footprint.sum(-1).long().to(device)
-        levels = torch.arange(settings.M + 1)
         self.spec = self.declare(
             2.0**-settings.numerology,
             block_worth=1 / min(settings.U, len(self.units)),
             action_features=torch.cat([footprint, footprint.sum(-1, keepdim=True) * 4 / settings.M], dim=-1),
             heads=heads,
             footprint=footprint,
-            grants=self._useful_actions(len(footprint))[: settings.V_DCM],
-            reports=torch.minimum(levels, -(-levels * (settings.V_UCM - 1) // settings.M)),
         )
 
     @abstractmethod
@@ -94,15 +91,20 @@ class Grid(Cell[GridState]):
         """The action that transmits on a run of units."""
         return int(self.number(torch.tensor([unit in run for unit in range(len(self.units))], device=self.device)))
 
-    def _useful_actions(self, actions: int) -> Tensor:
-        """All actions, with even splits of the band first if there are too few symbols for the rest."""
-        if actions <= self.settings.V_DCM:
+    def grants(self, symbols: int) -> Tensor:
+        """With fewer symbols than actions, even splits of the band come first."""
+        actions, units = len(self.rbs), len(self.units)
+        if actions <= symbols:
             return torch.arange(actions)
-        units = len(self.units)
-        first = max(1, min(self.settings.U, self.settings.V_DCM - 1, units))
+        first = max(1, min(self.settings.U, symbols - 1, units))
         splits = sorted(range(1, units + 1), key=lambda parts: abs(math.log(parts / first)))
         runs = [self.action_for(run) for parts in splits for run in even_split(units, parts)]
-        return torch.tensor(list(dict.fromkeys([0, *runs, *range(actions)])))
+        return torch.tensor(list(dict.fromkeys([0, *runs, *range(actions)]))[:symbols])
+
+    def reports(self, symbols: int) -> Tensor:
+        """The RBs needed, up to M, rounded up to as many steps as there are symbols."""
+        levels = torch.arange(self.settings.M + 1)
+        return torch.minimum(levels, -(-levels * (symbols - 1) // self.settings.M))
 
     def reset(self, draws: Draws) -> GridState:
         cell, start = self.settings, self.start(draws)

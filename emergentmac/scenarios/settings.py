@@ -43,6 +43,11 @@ class CellSettings(Group):
         raise NotImplementedError
 
     @property
+    def expert_symbols(self) -> tuple[int, int]:
+        """V_DCM and V_UCM of the thesis's baseline."""
+        return self.actions, self.resources + 1
+
+    @property
     def resources(self) -> int:
         """How many resources there are to share in a slot."""
         return 1
@@ -65,6 +70,7 @@ class SlottedSettings(CellSettings):
         "prior.avoid": 3.0,
         "prior.share": 0.0,
         "prior.pack": 0.0,
+        "prior.standing": False,
     }
 
     L_SDU: int = setting(1024, "bits in an SDU", 1, 10**9)
@@ -139,7 +145,8 @@ def _bitmaps(config: Flat) -> int:
     groups = len(rbg_sizes(config["M"], config["scenario.first_rb"], config["scenario.rbg_size"]))
     if groups > MAX_RBGS:
         raise ConfigError(
-            f"M={config['M']} makes {groups} RB groups, over the limit of {MAX_RBGS}. Lower M or raise scenario.rbg_size."
+            f"M={config['M']} makes {groups} RB groups, over the limit of {MAX_RBGS}. "
+            "Lower M or raise scenario.rbg_size."
         )
     return int(2**groups)
 
@@ -178,6 +185,8 @@ class RewardSettings(Group):
         "difference", "pay each slot's gain in the objective, or its running value as the thesis does"
     )
     collision_penalty: float = setting(0.0, "cost per collided UE, where a block is worth 3; 1 in D2RL-EE", 0, 100)
+    ic_bonus: float = setting(0.0, "reward per slot and bit of IC, in training only", 0, 100)
+    ir_bonus: float = setting(0.0, "reward per slot and bit of IR, in training only", 0, 100)
 
     @property
     def formula(self) -> str:

@@ -45,8 +45,6 @@ class Slotted(Cell[SlottedState]):
             action_features=torch.eye(3),
             heads=torch.arange(3),
             footprint=torch.tensor([[0.0], [1.0], [0.0]]),
-            grants=torch.arange(3)[: settings.V_DCM],
-            reports=torch.arange(min(settings.V_UCM, settings.buffer_sdus + 1)),
         )
 
     def reset(self, draws: Draws) -> SlottedState:

@@ -1,0 +1,2 @@
+# @package mode
+name: protocol_learning

@@ -1,0 +1,56 @@
+"""Multi-agent PPO (Yu et al. 2022) on the set networks. Its replay buffer holds one round."""
+
+import torch
+from torch import Tensor
+
+from emergentmac.learners.learner import Task, clip_gradients
+from emergentmac.learners.replay import Batch
+from emergentmac.learners.set_learner import Head, SetLearner
+from emergentmac.learners.settings import MappoSettings
+
+
+class Mappo(SetLearner):
+    settings: MappoSettings
+
+    def __init__(self, task: Task, settings: MappoSettings) -> None:
+        super().__init__(task, settings)
+        self.optimise([{"params": list(self.parameters())}], betas=(0.9, 0.99), eps=1e-6)
+
+    def targets(self, reward: Tensor, critic: Tensor) -> dict[str, Tensor]:
+        value = torch.stack([self.critic(rows)[0] for rows in critic.unbind(1)], dim=1)
+        own = generalised_advantages(reward, value, self.settings.discount, self.settings.gae)
+        team = self.less_group_mean(own.sum(-1)).view(len(self.task.seeds), -1)
+        team = (team - team.mean(1, keepdim=True)) / (team.std(1, correction=0, keepdim=True) + 1e-6)
+        return {"return": own + value, "advantage": team.view(*reward.shape[:2], 1, 1)}
+
+    def batches(self) -> list[Batch]:
+        draws = self.draws("replay", 1)
+        orders = [draws.uniform(self.replay.stored_slots).argsort(-1) for _ in range(self.settings.passes)]
+        parts = self.settings.updates_for(self.spec.slots)
+        return [self.replay.take(part.flatten()) for order in orders for part in order.chunk(parts, dim=1)]
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        terms = {"value": (self.critic(batch["critic"])[0] - batch["return"]).square().mean()}
+        for name, head in self.heads(batch).items():
+            terms[name] = clipped_loss(head, batch["advantage"], self.settings.clip, self.entropy)
+        return terms
+
+    def before_step(self) -> None:
+        clip_gradients(self.actors.parameters(), 1.0)
+
+
+def generalised_advantages(reward: Tensor, value: Tensor, discount: float, gae: float) -> Tensor:
+    """Schulman et al. 2016, eq. 16, with slot T terminal. All: [B, T, U]."""
+    advantages = reward - value
+    advantages[:, :-1] += discount * value[:, 1:]
+    for slot in reversed(range(reward.shape[1] - 1)):
+        advantages[:, slot] += discount * gae * advantages[:, slot + 1]
+    return advantages
+
+
+def clipped_loss(head: Head, advantage: Tensor, clip: float, entropy: float) -> Tensor:
+    """PPO's clipped surrogate (Schulman et al. 2017, eq. 7) with an entropy bonus. `advantage`: [B, 1, 1]."""
+    ratio = head.log_chances.gather(-1, head.taken).exp() / head.chance_then.clamp(min=1e-20)
+    gain = torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+    spread = -(head.log_chances.exp() * head.log_chances).sum(-1, keepdim=True)
+    return -((gain + entropy * spread) * head.matters).mean()
