@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from emergentmac.api.assembly import check_fits
+from emergentmac.api.assembly import check_device, check_fits
 from emergentmac.api.assessment import Results, assess
 from emergentmac.api.runs import RESUME_KEYS
 from emergentmac.api.settings import Settings
@@ -30,6 +30,7 @@ class _PausedError(Exception):
 
 def check_ready(settings: Settings, protocol: Path | None) -> None:
     """Refuse a device that this machine lacks, or a protocol file that is damaged or does not fit."""
+    check_device(settings)
     if protocol:
         check_fits(settings, read_tensors(protocol, "protocol", NO_PROTOCOL))
 
@@ -75,7 +76,7 @@ def evaluate(folder: RunFolder, settings: Settings) -> Document:
 
 
 def _prepare(folder: RunFolder, settings: Settings) -> Training:
-    checkpoint = _read_checkpoint(folder, settings)
+    checkpoint = read_checkpoint(folder, settings)
     training = Training(settings)
     if settings.run.init is not None:
         training.start_from(read_tensors(folder.start, "protocol", NO_PROTOCOL))
@@ -84,7 +85,8 @@ def _prepare(folder: RunFolder, settings: Settings) -> Training:
     return training
 
 
-def _read_checkpoint(folder: RunFolder, settings: Settings) -> Document | None:
+def read_checkpoint(folder: RunFolder, settings: Settings) -> Document | None:
+    """The folder's checkpoint, if it has one. It must be this run's, and within the budget."""
     if not folder.checkpoint.exists():
         if folder.summary.exists():
             raise StoreError(f"{folder.checkpoint} is missing. {NO_CHECKPOINT}")

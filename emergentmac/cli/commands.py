@@ -24,7 +24,7 @@ from emergentmac.reports.records import JobResult, describe, sweep_rows
 from emergentmac.reports.tables import run_table, sweep_table
 from emergentmac.reports.verdict import verdict
 from emergentmac.store.files import write_csv
-from emergentmac.store.folders import SweepFolder, fresh_path
+from emergentmac.store.folders import RunFolder, SweepFolder, fresh_path
 
 
 class Command:
@@ -60,8 +60,9 @@ class Command:
         settings = [job.settings() for job in jobs]
         if self.only_print:
             return _print_configs(settings)
-        for each in settings:
+        for job, each in zip(jobs, settings, strict=True):
             self._check_ready(each, None)
+            _check_budget(RunFolder(job.path), each)
         if sweep.exists():
             return self._run_sweep(sweep, jobs)
         if jobs[0].finished_summary():
@@ -142,6 +143,14 @@ class Command:
         place = f"./{path}" if str(path).startswith("-") else str(path)
         changes = [f"{key}={value}" for key, value in job.changes.items() if value is not None]
         return shlex.join(["python", "-m", "emergentmac", "resume", place, *changes, *self.overrides.launcher_words])
+
+
+def _check_budget(folder: RunFolder, settings: Settings) -> None:
+    """A budget may be lowered, but not below what was trained."""
+    if settings.run.episodes < folder.read_config()["episodes"]:
+        from emergentmac.api.jobs import read_checkpoint
+
+        read_checkpoint(folder, settings)
 
 
 def _jobs_of(sweep: SweepFolder, changes: Flat, logger: str | None) -> list[Job]:

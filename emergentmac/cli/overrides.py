@@ -94,10 +94,10 @@ class Overrides:
     def _parse(self, word: str) -> tuple[str, list[Any]]:
         key, _, text = word.partition("=")
         key = key.lstrip("+~")
-        if key in PATH_KEYS and text not in ("", "null") and text[0] not in "'\"":
+        if key in PATH_KEYS and text not in ("", "null", "None") and text[0] not in "'\"":
             return key, [str(Path(text).expanduser())]
         try:
-            values = _values(self._parser.parse_override(word))
+            values = _values(self._parser.parse_overrides([word])[0])
         except HydraException as error:
             raise ConfigError(f"{word} is not an override. Write key=value; --help has examples.") from error
         if key == LAUNCHER and values == ["slurm"] and "submitit_slurm" not in self._choices(key):

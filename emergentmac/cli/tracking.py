@@ -17,10 +17,11 @@ if TYPE_CHECKING:
 
 os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
 os.environ.setdefault("WANDB_SILENT", "true")
+os.environ.setdefault("WANDB_HTTP_TIMEOUT", "10")
 
 import wandb  # reads those variables as it loads
 
-WAIT_S = 10.0
+WAIT_S = float(os.environ["WANDB_HTTP_TIMEOUT"])
 """How long to wait for the server at the start and at the end."""
 PRIVATE: dict[str, Any] = {
     "console": "off",
@@ -80,7 +81,7 @@ class Tracker:
                 self._run.summary["error"] = error
             else:
                 self._run.mark_preempting()
-            if self._curves and self._folder.protocol.exists():
+            if self._run.job_type == "train" and self._folder.protocol.exists():
                 artifact = wandb.Artifact(f"protocol-{self._run.id}", type="protocol")
                 artifact.add_file(str(self._folder.protocol), skip_cache=True)
                 self._run.log_artifact(artifact)
@@ -91,6 +92,7 @@ class Tracker:
 
     def _start(self, settings: Settings) -> wandb.Run:
         record = self._folder.read_record()
+        os.environ["WANDB_DATA_DIR"] = str(self._folder.path.resolve() / "wandb")  # or offline runs litter the home
 
         def start(mode: Any) -> wandb.Run:
             return wandb.init(
@@ -130,12 +132,12 @@ class Tracker:
                 title="Fitness beside the baselines",
                 xname="episodes",
             )
-        run.log(panels)
         protocols = summary["protocols"]
         run.summary.update({f"test/{kpi}": value["mean"] for kpi, value in protocols.get("learned", {}).items()})
         run.summary.update({f"test/{name}/fitness": kpis["fitness"]["mean"] for name, kpis in protocols.items()})
         if "verdict" in summary:
             run.summary.update({"verdict": outcome(summary), "test/ratio": summary["verdict"]["ratio"]})
+        run.log(panels)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -1,0 +1,113 @@
+"""Ways to run the command line: in this process, in a fork of it, or as a user would."""
+
+import csv
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from emergentmac.cli.main import main
+
+DEADLINE_S = 240
+"""Only a hang takes this long."""
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+
+class Cli:
+    """Runs commands in an empty working directory, and reads what they wrote."""
+
+    tiny = ("experiment=smoke", "logger=csv", "T=8", "episodes=256", "algorithm.round_episodes=128")
+
+    def __init__(self, capfd):
+        self._capfd = capfd
+        self.children = []
+
+    def __call__(self, *words):
+        self._capfd.readouterr()
+        return self._result(main([str(word) for word in words]))
+
+    def ok(self, *words):
+        result = self(*words)
+        assert (result.code, result.err) == (0, "")
+        return result
+
+    def fork(self, *words):
+        """Start a command in its own process, with this one's imports and patches."""
+        self._capfd.readouterr()
+        child = multiprocessing.get_context("fork").Process(target=_run_as_leader, args=([str(w) for w in words],))
+        child.start()
+        self.children.append(child)
+        return child
+
+    def join(self, child):
+        child.join(DEADLINE_S)
+        return self._result(child.exitcode)
+
+    def shell(self, *words, program=(sys.executable, "-m", "emergentmac")):
+        done = subprocess.run(
+            [*program, *map(str, words)], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=DEADLINE_S
+        )
+        return Result(done.returncode, done.stdout, done.stderr)
+
+    def _result(self, code):
+        return Result(code, *self._capfd.readouterr())
+
+    @staticmethod
+    def wait_for(condition):
+        deadline = time.monotonic() + DEADLINE_S
+        while not condition():
+            assert time.monotonic() < deadline, "waited in vain"
+            time.sleep(0.01)
+
+    @staticmethod
+    def summary(run):
+        """A run's summary, less its time."""
+        summary = json.loads(Path(run, "summary.json").read_text())
+        summary.get("train", {}).pop("seconds", None)
+        return summary
+
+    @staticmethod
+    def rows(path):
+        return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+    @staticmethod
+    def contents(folder):
+        return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+    def assert_same_result(self, run, other):
+        assert self.summary(run) == self.summary(other)
+        assert self.rows(Path(run, "metrics.csv")) == self.rows(Path(other, "metrics.csv"))
+
+
+def _run_as_leader(words):
+    os.setpgrp()  # so that a test can signal the command with its workers, as a terminal does
+    sys.exit(main(words))
+
+
+@pytest.fixture
+def cli(tmp_path, tmp_path_factory, monkeypatch, capfd):
+    """No test reads the developer's W&B login or reaches W&B."""
+    for name in [name for name in os.environ if name.startswith("WANDB_") or name == "FORCE_COLOR"]:
+        monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("home")
+    for name in ("NETRC", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"):
+        monkeypatch.setenv(name, str(home / name.lower()))
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.chdir(tmp_path)
+    runner = Cli(capfd)
+    yield runner
+    for child in runner.children:
+        child.kill()

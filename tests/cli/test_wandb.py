@@ -1,0 +1,219 @@
+"""The real W&B client and agent, against a mock server on loopback."""
+
+import gzip
+import json
+import os
+import re
+import socket
+import sys
+import threading
+from collections import defaultdict
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import yaml
+
+from emergentmac.cli.options import CONF
+
+WANDB = (sys.executable, "-m", "wandb")
+PROJECT = {"name": "emergentmac", "entity": {"name": "team"}}
+
+
+class Server(ThreadingHTTPServer):
+    """Keeps what the client sends, and hands an agent the runs in `queue`."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.queue, self.sweep, self.received = [], None, []
+        self.runs = defaultdict(lambda: {"history": [], "summary": {}, "files": []})
+        self.artifacts = []
+
+    def graphql(self, operation, variables):
+        if operation == "Viewer":
+            return {"viewer": {"id": "1", "entity": "team", "username": "user"}}
+        if operation == "UpsertSweep":
+            self.sweep = variables["config"]
+            return {"upsertSweep": {"sweep": {"name": "sweep1", "project": PROJECT}, "configValidationWarnings": []}}
+        if operation == "SweepWithRuns":
+            return {"project": {"sweep": {"config": self.sweep, "runs": {"edges": []}}}}
+        if operation == "CreateAgent":
+            return {"createAgent": {"agent": {"id": "agent1"}}}
+        if operation == "Heartbeat":
+            ready = self.queue and not json.loads(variables["runState"])
+            return {"agentHeartbeat": {"commands": json.dumps([self.queue.pop(0)] if ready else [])}}
+        if operation == "UpsertBucket":
+            name = variables.get("name") or variables["id"]
+            self.runs[name].update({key: value for key, value in variables.items() if value and key != "summary"})
+            return {"upsertBucket": {"bucket": {"id": name, "name": name, "project": PROJECT}}}
+        if operation == "CreateRunFiles":
+            self.runs[variables["run"]]["files"] += variables["files"]
+            files = [{"name": name, "uploadUrl": f"{self.url}/upload"} for name in variables["files"]]
+            return {"createRunFiles": {"runID": variables["run"], "uploadHeaders": [], "files": files}}
+        if operation == "RunResumeStatus":
+            run = self.runs[variables["name"]]
+            bucket = {
+                "name": variables["name"],
+                "config": run["config"],
+                "wandbConfig": '{"t": {}}',
+                "summaryMetrics": json.dumps(run["summary"]),
+                "historyLineCount": len(run["history"]),
+                "historyTail": json.dumps([json.dumps(run["history"][-1])]),
+                "eventsTail": "[]",
+                "eventsLineCount": 0,
+                "logLineCount": 0,
+            }
+            return {"model": {**PROJECT, "bucket": bucket}}
+        if operation == "ArtifactType":
+            return {"project": None}
+        if operation == "CreateArtifact":
+            self.artifacts.append(variables["input"])
+            return {"createArtifact": {"artifact": {"id": "1", "state": "COMMITTED", "artifactSequence": {}}}}
+        return {}
+
+    def stream(self, run, body):
+        for name, chunk in body.get("files", {}).items():
+            lines = [json.loads(line) for line in chunk["content"]]
+            if name == "wandb-history.jsonl":
+                run["history"] += lines
+            elif name == "wandb-summary.json":
+                run["summary"] = lines[-1]
+            else:
+                run["files"].append(name)
+        if "exitcode" in body:
+            run["exitcode"] = body["exitcode"]
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body, answer = json.loads(self._body()), {}
+        if self.path.endswith("file_stream"):
+            self.server.stream(self.server.runs[self.path.split("/")[-2]], body)
+        elif self.path == "/graphql":
+            operation = re.search(r"(?:query|mutation)\s+(\w+)", body["query"])
+            answer = {"data": self.server.graphql(operation and operation[1], body.get("variables"))}
+        self._answer(answer)
+
+    def do_PUT(self):
+        self._body()
+        self._answer({})
+
+    do_GET = do_PUT
+
+    def _body(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = gzip.decompress(body) if self.headers.get("Content-Encoding") == "gzip" else body
+        self.server.received.append(f"{self.command} {self.path} {body.decode(errors='replace')}")
+        return body
+
+    def _answer(self, answer):
+        body = json.dumps(answer).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(cli, monkeypatch):
+    server = Server()
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    monkeypatch.setenv("WANDB_BASE_URL", server.url)
+    monkeypatch.setenv("WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL", server.url)
+    monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    yield server
+    server.stop()
+
+
+def config_of(run):
+    return {key: entry["value"] for key, entry in json.loads(run["config"]).items()}
+
+
+def test_agent_runs_a_shipped_sweep_with_each_swept_value(cli, server):
+    assert cli.shell("sweep", CONF / "sweeps" / "traffic.yaml", program=WANDB).code == 0
+    parameters = yaml.safe_load(server.sweep)["parameters"]
+    budget = {"episodes": 256, "T": 8, "evaluation.episodes": 16, "evaluation.test_episodes": 32}
+    points = {
+        f"run{end}": {
+            key: spec["values"][end] if "values" in spec else spec["value"] for key, spec in parameters.items()
+        }
+        for end in (0, -1)
+    }
+    for name, point in points.items():
+        arguments = {key: {"value": value} for key, value in (point | budget | {"out": name}).items()}
+        server.queue.append({"type": "run", "run_id": name, "program": "", "args": arguments})
+    assert cli.shell("agent", "--count", 2, "team/emergentmac/sweep1", program=WANDB).code == 0
+
+    for name, point in points.items():
+        run, summary = server.runs[name], cli.summary(name)
+        assert (run["exitcode"], run["sweep"]) == (0, "sweep1")
+        assert point.items() <= config_of(run).items()
+        assert point.items() <= summary["config"].items()
+        assert summary["load"]["L_SDU"] == point["L_SDU"]
+        assert run["summary"]["best_fitness"] == float(cli.rows(f"{name}/metrics.csv")[-1]["best_fitness"])
+    light, heavy = (server.runs[name]["history"][-2]["goodput_mbps"] for name in points)
+    offered = 4 * points["run0"]["p_a"] * points["run0"]["L_SDU"] / 500  # Mbit/s of four UEs, in slots of 0.5 ms
+    assert 0.4 * offered < light < 1.3 * offered < heavy / 2
+
+
+def test_each_job_is_one_grouped_run_with_results_and_nothing_private(cli, server):
+    words = (*cli.tiny, "logger=wandb", "episodes=1024", "algorithm.warmup=0", "-m", "algorithm.lr=0.003,1e9")
+    result = cli.shell(*words, "out=sweep")
+    assert result.code == 1
+    assert "W&B" not in result.out
+    good, bad = sorted(server.runs.values(), key=lambda run: run["displayName"])
+    assert (good["exitcode"], bad["exitcode"]) == (0, 1)
+    assert good["groupName"] == bad["groupName"] == "sweep"
+    assert "loss is" in bad["summary"]["error"]
+
+    curve = [row for row in good["history"] if "fitness" in row]
+    assert [row["episodes"] for row in curve] == [0, 512, 1024]
+    assert len({row["baseline/contention_free"] for row in curve}) == 1
+    learned = cli.summary(next(Path("sweep").glob("0_*")))["protocols"]["learned"]
+    assert good["summary"]["test/objective"] == learned["objective"]["mean"]
+    assert good["summary"]["results"]["nrows"] >= 5
+    assert sum(artifact["artifactTypeName"] == "protocol" for artifact in server.artifacts) == 2
+
+    assert all(re.fullmatch(r"config.yaml|wandb-summary.json|media/table/.*", name) for name in good["files"])
+    sent = "\n".join(server.received)
+    assert not [secret for secret in (socket.gethostname(), str(Path.cwd()), sys.prefix, "GET ") if secret in sent]
+
+
+def test_resumed_job_continues_its_run(cli, server):
+    assert cli.shell(*cli.tiny, "logger=wandb", "out=run").code == 0
+    assert "W&B" not in cli.shell("resume", "run", "episodes=512").out
+    (run,) = server.runs.values()
+    assert [row["episodes"] for row in run["history"] if "fitness" in row] == [0, 128, 256, 512]
+    assert config_of(run)["episodes"] == 512
+
+
+def test_training_ends_whole_when_the_server_goes(cli, server, monkeypatch):
+    monkeypatch.setenv("WANDB_HTTP_TIMEOUT", "3")
+    words = ("experiment=smoke", "T=8", "episodes=4096")
+    child = cli.fork(*words, "out=run")
+    cli.wait_for(lambda: Path("run/run.json").exists() and "wandb_id" in Path("run/run.json").read_text())
+    server.stop()
+    result = cli.join(child)
+    assert (result.code, result.err) == (0, "")
+    assert "W&B is missing part of this run" in result.out
+    cli.ok(*words, "logger=csv", "out=plain")
+    cli.assert_same_result("run", "plain")
+
+
+def test_unreachable_server_means_an_offline_run(cli, server, monkeypatch):
+    monkeypatch.setenv("WANDB_HTTP_TIMEOUT", "2")
+    server.stop()
+    result = cli.shell("evaluate", "experiment=smoke", "T=8", "out=run")
+    assert (result.code, result.err) == (0, "")
+    assert "logged offline" in result.out
+    assert list(Path("run/wandb").glob("offline-run-*"))
