@@ -101,12 +101,12 @@ class Command:
     def _run_one(self, job: Job) -> int:
         with Stop() as stop, Display(1) as display:
             display.start(job)
-            outcome = run_job(job, partial(display.report, job), lambda: stop.signal is not None)
+            outcome = run_job(job, partial(display.report, job), stop)
         if outcome.summary:
             show(run_table(outcome.summary), f"Results: {job.path}", verdict(outcome.summary))
             return 0
         if outcome.error is None:
-            complain(f"Stopped and saved. Continue with: {self._resume_command(job.path, job)}")
+            complain(f"Stopped, with nothing lost. Continue with: {self._resume_command(job.path, job)}")
             return 128 + (stop.signal or 0)
         complain(outcome.error)
         return 2 if outcome.refused else 1
@@ -127,7 +127,8 @@ class Command:
                 JobResult(job.path.name, swept, outcome.status, outcome.summary)
                 for job, swept, outcome in zip(jobs, sweep.swept(), outcomes, strict=True)
             ]
-            show(sweep_table(results))
+            if any(result.summary for result in results):
+                show(sweep_table(results))
             for job, outcome in zip(jobs, outcomes, strict=True):
                 if outcome.error:
                     complain(f"{job.path} failed: {outcome.error}")
@@ -141,7 +142,9 @@ class Command:
 
     def _resume_command(self, path: Path, job: Job) -> str:
         place = f"./{path}" if str(path).startswith("-") else str(path)
-        changes = [f"{key}={value}" for key, value in job.changes.items() if value is not None]
+        changes = [
+            f"{key}={value}" for key, value in (job.changes | {"logger": job.logger}).items() if value is not None
+        ]
         return shlex.join(["python", "-m", "emergentmac", "resume", place, *changes, *self.overrides.launcher_words])
 
 

@@ -39,7 +39,7 @@ class Display:
         console = Console()
         self._bars = progress.Progress(
             progress.TextColumn("{task.description}", markup=False, table_column=Column(max_width=24, no_wrap=True)),
-            progress.BarColumn(bar_width=None),
+            progress.BarColumn(bar_width=16),
             progress.TextColumn("{task.fields[state]}", markup=False),
             console=console,
             auto_refresh=False,  # no thread, because workers are forked

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from emergentmac.api.runs import resumed_settings
 from emergentmac.api.settings import Settings
+from emergentmac.cli.signals import Stop, Stopped
 from emergentmac.core.errors import ConfigError, UserError
 from emergentmac.core.settings import Flat
 from emergentmac.reports.records import Status
@@ -66,13 +67,13 @@ Event = Progress | Outcome | str
 """What a job reports. A string is a warning."""
 
 
-def run_job(job: Job, report: Callable[[Event], None], stopping: Callable[[], bool]) -> Outcome:
+def run_job(job: Job, report: Callable[[Event], None], stop: Stop) -> Outcome:
     folder = RunFolder(job.path)
     try:
         with folder.locked():
             if summary := job.finished_summary():
                 return Outcome(summary)
-            return _run_tracked(job, folder, report, stopping)
+            return _run_tracked(job, folder, report, stop)
     except Exception as error:
         return _failure(error)
 
@@ -82,7 +83,7 @@ def record_failure(folder: RunFolder, text: str) -> None:
         write_bytes(folder.error, text.encode(errors="backslashreplace"))
 
 
-def _run_tracked(job: Job, folder: RunFolder, report: Callable[[Event], None], stopping: Callable[[], bool]) -> Outcome:
+def _run_tracked(job: Job, folder: RunFolder, report: Callable[[Event], None], stop: Stop) -> Outcome:
     from emergentmac.api import jobs  # torch takes seconds to load
 
     settings, record = job.settings(), folder.read_record()
@@ -95,14 +96,18 @@ def _run_tracked(job: Job, folder: RunFolder, report: Callable[[Event], None], s
         tracker = Tracker(folder, settings, report)
 
     def go_on(training: "Training") -> bool:
+        stop.patient = True  # from here on there is work to lose
         report(_progress(training))
         if tracker:
             tracker.log(training)
-        return not stopping()
+        return not stop.requested
 
     try:
-        training = record["task"] == "train"
-        outcome = Outcome(jobs.train(folder, settings, go_on) if training else jobs.evaluate(folder, settings))
+        with stop.at_once():
+            trains = record["task"] == "train"
+            outcome = Outcome(jobs.train(folder, settings, go_on) if trains else jobs.evaluate(folder, settings))
+    except Stopped:
+        outcome = Outcome()
     except Exception as error:
         outcome = _failure(error)
         record_failure(folder, f"{outcome.error}\n\n{traceback.format_exc()}")

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -75,4 +76,4 @@ def _is_bare(word: str) -> bool:
 
 def _is_folder(word: str) -> bool:
     """Tells a run whose path holds `=` from an override."""
-    return Path(word).is_dir()
+    return os.path.isdir(word)  # noqa: PTH112  # Path.is_dir raises on a long override

@@ -4,6 +4,7 @@ Hydra parses the overrides and composes the groups' files. Defaults, types and r
 """
 
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -49,7 +50,7 @@ class Overrides:
         self.loader = _loader(config_dirs)
         self._parser = OverridesParser.create(self.loader)
         self._hydra = [word for word in words if word.lstrip("+~").startswith("hydra.")]
-        self._compose = cache(self._compose_uncached)
+        self._compose, self._choices = cache(self._compose_uncached), cache(self._choices_uncached)
         self.typed = dict(self._parse(word) for word in words if word not in self._hydra)
         """Each key on the command line, with its one value or its sweep."""
         hydra = self.compose({key: values[0] for key, values in self.typed.items()}).hydra
@@ -64,8 +65,9 @@ class Overrides:
     def points(self) -> Iterator[Point]:
         for combination in product(*self._axes.values()):
             values = dict(zip(self._axes, combination, strict=True))
-            composed: Any = OmegaConf.to_container(self.compose(values), resolve=False)
-            del composed["hydra"]
+            config = self.compose(values)
+            keys: list[Any] = [key for key in config if key != "hydra"]
+            composed: Any = OmegaConf.to_container(OmegaConf.masked_copy(config, keys))
             # A group's own choices are values too, so they also win over a preset's `scenario: name`.
             plain = {k: v for k, v in values.items() if not self._choices(k) or v in CHOICES.get(k, ())}
             swept = {key: value for key, value in values.items() if len(self._axes[key]) > 1}
@@ -88,14 +90,14 @@ class Overrides:
             lines = (str(error) or str(error.__cause__)).strip().splitlines()
             raise ConfigError(f"Hydra cannot compose this: {lines[0].rstrip('.')}. See docs/sweeps.md.") from error
 
-    def _choices(self, key: str) -> list[str]:
+    def _choices_uncached(self, key: str) -> list[str]:
         return self.loader.get_group_options(key) if key != "sweeps" else []
 
     def _parse(self, word: str) -> tuple[str, list[Any]]:
         key, _, text = word.partition("=")
         key = key.lstrip("+~")
         if key in PATH_KEYS and text not in ("", "null", "None") and text[0] not in "'\"":
-            return key, [str(Path(text).expanduser())]
+            return key, [os.path.expanduser(text)]  # noqa: PTH111  # Path raises on an unknown ~user
         try:
             values = _values(self._parser.parse_overrides([word])[0])
         except HydraException as error:

@@ -70,8 +70,8 @@ def _start(job: Job) -> tuple[Connection, BaseProcess]:
 
 def _work(job: Job, pipe: Connection, parent: int) -> None:
     """A worker whose parent was killed saves and ends too."""
-    with Stop() as stop:
-        pipe.send(run_job(job, pipe.send, lambda: stop.signal is not None or os.getppid() != parent))
+    with Stop(parent) as stop:
+        pipe.send(run_job(job, pipe.send, stop))
 
 
 def _receive(pipe: Any, process: BaseProcess, job: Job) -> Any:

@@ -1,6 +1,9 @@
-"""Requests to stop, noted when they come and acted on when a checkpoint is consistent."""
+"""Requests to stop: acted on at once while nothing can be lost, and otherwise when a checkpoint is consistent."""
 
+import os
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Self
 
@@ -8,11 +11,17 @@ SIGNALS = [signal.Signals[name] for name in ("SIGINT", "SIGTERM", "SIGUSR2") if 
 """submitit has SLURM send SIGUSR2 ahead of a time limit."""
 
 
-class Stop:
-    """While entered, a stop signal only sets `signal`."""
+class Stopped(BaseException):
+    """Not an `Exception`, so that nothing takes it for a failure."""
 
-    def __init__(self) -> None:
+
+class Stop:
+    """While entered, a stop signal only sets `signal`. The death of the process `parent` is a request too."""
+
+    def __init__(self, parent: int | None = None) -> None:
         self.signal: int | None = None
+        self.patient = True
+        self._parent = parent
         self._before: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
@@ -23,5 +32,23 @@ class Stop:
         for number, handler in self._before.items():
             signal.signal(number, handler)
 
+    @property
+    def requested(self) -> bool:
+        return self.signal is not None or self._parent not in (None, os.getppid())
+
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """Within this, a request raises `Stopped`, until `patient` is set."""
+        try:
+            self.patient = False
+            if self.requested:
+                raise Stopped
+            yield
+        finally:
+            self.patient = True
+
     def _note(self, number: int, frame: FrameType | None) -> None:
         self.signal = self.signal or number
+        if not self.patient:
+            self.patient = True
+            raise Stopped

@@ -110,7 +110,7 @@ class Tracker:
                 ),
             )
 
-        mode = os.environ.get("WANDB_MODE", "online")
+        mode = wandb.setup().settings.mode  # online, unless WANDB_MODE or `wandb offline` says otherwise
         if mode != "online":
             return start(mode)
         try:

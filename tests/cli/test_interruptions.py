@@ -13,7 +13,10 @@ import pytest
 from emergentmac.api import jobs
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
-WORDS = ["experiment=smoke", "logger=csv", "scenario=contiguous", "U=2", "M=2", "T=8", "episodes=512", "evaluation.checks=8", "algorithm.warmup=2", "algorithm.round_episodes=32", "algorithm.replay_episodes=64", "algorithm.batch=128"]
+WORDS = shlex.split(
+    "experiment=smoke logger=csv scenario=contiguous U=2 M=2 T=8 episodes=512 evaluation.checks=8 algorithm.warmup=2 "
+    "algorithm.round_episodes=32 algorithm.replay_episodes=64 algorithm.batch=128"
+)
 """16 rounds, and the replay buffer wraps in the third."""
 
 
@@ -98,3 +101,16 @@ def test_second_resume_of_a_live_run_is_refused(cli):
     assert child.is_alive()
     child.terminate()
     assert cli.join(child).code == 143
+
+
+@pytest.mark.parametrize(("verb", "slow"), [("train", "Training"), ("evaluate", "assess")])
+def test_work_that_loses_nothing_stops_at_once(cli, monkeypatch, verb, slow):
+    def never_ends(*_):
+        os.kill(os.getpid(), signal.SIGINT)
+        pytest.fail("the signal was put off")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(jobs, slow, never_ends)
+        assert cli(verb, "experiment=smoke", "logger=csv", "T=4", "out=run").code == 130
+    cli.ok("resume", "run")
+    assert cli.summary("run")["config"]["T"] == 4

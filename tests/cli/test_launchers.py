@@ -19,7 +19,14 @@ from emergentmac.api.settings import resolve
 from emergentmac.cli.job import Job
 from emergentmac.cli.launcher import _run_queued
 
-WORDS = ("experiment=smoke", "logger=csv", "T=8", "episodes=20000", "evaluation.checks=10")
+WORDS = (
+    "experiment=smoke",
+    "logger=csv",
+    "T=8",
+    "episodes=20000",
+    "algorithm.round_episodes=128",
+    "evaluation.checks=10",
+)
 
 
 def test_local_executor_runs_every_job_and_shows_a_failure(cli):

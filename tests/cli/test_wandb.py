@@ -4,7 +4,6 @@ import gzip
 import json
 import os
 import re
-import socket
 import sys
 import threading
 from collections import defaultdict
@@ -167,6 +166,9 @@ def test_agent_runs_a_shipped_sweep_with_each_swept_value(cli, server):
 
 
 def test_each_job_is_one_grouped_run_with_results_and_nothing_private(cli, server):
+    for command in ("init", "remote add origin /private/remote", "commit --allow-empty -m private"):
+        assert cli.shell(*command.split(), program=("git", "-c", "user.name=a", "-c", "user.email=a@b")).code == 0
+    commit = cli.shell("rev-parse", "HEAD", program=["git"]).out.strip()
     words = (*cli.tiny, "logger=wandb", "episodes=1024", "algorithm.warmup=0", "-m", "algorithm.lr=0.003,1e9")
     result = cli.shell(*words, "out=sweep")
     assert result.code == 1
@@ -186,7 +188,10 @@ def test_each_job_is_one_grouped_run_with_results_and_nothing_private(cli, serve
 
     assert all(re.fullmatch(r"config.yaml|wandb-summary.json|media/table/.*", name) for name in good["files"])
     sent = "\n".join(server.received)
-    assert not [secret for secret in (socket.gethostname(), str(Path.cwd()), sys.prefix, "GET ") if secret in sent]
+    assert not [
+        secret for secret in (commit, "/private/remote", str(Path.cwd()), sys.prefix, "GET /") if secret in sent
+    ]
+    assert not good.get("host")
 
 
 def test_resumed_job_continues_its_run(cli, server):
@@ -217,3 +222,10 @@ def test_unreachable_server_means_an_offline_run(cli, server, monkeypatch):
     assert (result.code, result.err) == (0, "")
     assert "logged offline" in result.out
     assert list(Path("run/wandb").glob("offline-run-*"))
+
+
+def test_choice_of_offline_is_honoured_when_logged_in(cli, server):
+    assert cli.shell("offline", program=WANDB).code == 0
+    assert cli.shell("evaluate", "experiment=smoke", "T=8", "out=run").code == 0
+    assert list(Path("run/wandb").glob("offline-run-*"))
+    assert server.received == []

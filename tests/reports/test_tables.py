@@ -13,7 +13,7 @@ def summary(difference=0.05, prior="signalling"):
         values = dict.fromkeys(COLUMNS, 1.0) | {"objective": objective, "fitness": -10.5, "goodput_mbps": 123.456}
         return {kpi: {"mean": mean, "ci95": 0.01} for kpi, mean in (values | {"overhead_bits": 24}).items()}
 
-    bound = dict.fromkeys(("objective", "fitness"), {"mean": 0.9, "ci95": 0.01})
+    bound = {kpi: {"mean": 0.9, "ci95": 0.01} for kpi in ("objective", "fitness")}
     return {
         "config": {"scenario": "contiguous", "U": 4},
         "labels": {"learner": "MADDPG+", "prior": prior, "objective": "JFI^3 x goodput"},
