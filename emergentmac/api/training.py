@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from lightning import Trainer
+from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.pytorch.callbacks import LambdaCallback
-from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from emergentmac.api.assembly import build_actors, check_fits, load_members, member_weights, seeds_of
 from emergentmac.api.assessment import Bench, Results

@@ -30,7 +30,8 @@ class SetActors(Actors):
         self.bs_trunk = SetTrunk(members, self.memory * encoder.bs_width + encoder.places.shape[1], width)
         self.bs_picked = Dense(members, encoder.dcm_width, width, gain=1.0)
         self.dcm_head = OptionHead(members, width, *encoder.dcm_kinds())
-        self.dcm_repeat, self.ucm_repeat = (Repeat(members, width, stands, prior.stay) for stands in prior.standing)
+        self.dcm_repeat, self.ucm_repeat = (Repeat(members, width, stands) for stands in prior.standing)
+        self.stay = prior.stay
         self.listen = per_member(prior.listen, len(members))
         self.avoid = per_member(prior.avoid, len(members))
         self.register_buffer("report", prior.report)
@@ -43,7 +44,9 @@ class SetActors(Actors):
         rows = dcm.view(members, -1) + symbols * torch.arange(members, device=dcm.device)[:, None]
         listen = self.listen.flatten(0, 1).index_select(0, rows.flatten()).view(*dcm.shape, -1)
         report = torch.embedding(self.report, level.clamp(max=len(self.report) - 1))
-        return self.action_head(hidden) + listen, self.ucm_repeat(self.ucm_head(hidden) + report, hidden, last_ucm)
+        return self.action_head(hidden) + listen, self.ucm_repeat(
+            self.ucm_head(hidden) + report, hidden, last_ucm, self.stay
+        )
 
     def act(self, history: Tensor, frame: UeFrame, pick: Pick) -> tuple[Tensor, Tensor]:
         action, ucm = self.ue_logits(history, frame.dcm, frame.ucm, frame.seen["level"])
@@ -75,5 +78,6 @@ class SetActors(Actors):
     def _dcm_logits(self, trunk: Tensor, picked: Tensor, last: Tensor, head: tuple[Tensor, Tensor, Tensor]) -> Tensor:
         weight, bias, avoid = head
         hidden = (trunk + self.bs_picked(picked)).relu()
-        logits: Tensor = self.dcm_repeat(project(hidden, weight, bias) + project(picked, avoid), hidden, last)
+        stay = self.stay and self.stay * (last > 0)[..., None]  # a UE without a grant should not be left so
+        logits: Tensor = self.dcm_repeat(project(hidden, weight, bias) + project(picked, avoid), hidden, last, stay)
         return logits

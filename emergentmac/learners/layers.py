@@ -60,15 +60,14 @@ class OptionHead(nn.Module):
 class Repeat(nn.Module):
     """Where messages stand, adds a score for picking the last one again, which sends nothing."""
 
-    def __init__(self, generators: Generators, inputs: int, stands: bool, start: float = 0.0) -> None:
+    def __init__(self, generators: Generators, inputs: int, stands: bool) -> None:
         super().__init__()
         self.score = Dense(generators, inputs, 1, gain=0.01) if stands else None
-        self.start = start
 
-    def forward(self, scores: Tensor, hidden: Tensor, last: Tensor) -> Tensor:
+    def forward(self, scores: Tensor, hidden: Tensor, last: Tensor, lean: Tensor | float = 0.0) -> Tensor:
         if self.score is None:
             return scores
-        return scores.scatter_add(-1, last[..., None], self.score(hidden) + self.start)
+        return scores.scatter_add(-1, last[..., None], self.score(hidden) + lean)
 
 
 class SetTrunk(nn.Module):

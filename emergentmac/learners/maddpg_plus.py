@@ -22,8 +22,7 @@ class MaddpgPlus(SetLearner):
         self.advantages = AdvantageCritic(self.members, self.actors, task.network.width)
         self.target = copy.deepcopy(self.critic).requires_grad_(False)
         critics = [*self.critic.parameters(), *self.advantages.parameters()]
-        groups = [{"params": critics}, {"params": list(self.actors.parameters()), "eps": 1e-5}]
-        self.optimise(groups, betas=(0.9, 0.99))
+        self.optimise([{"params": critics}, {"params": list(self.actors.parameters()), "eps": 1e-5}], betas=(0.9, 0.99))
 
     def targets(self, reward: Tensor, critic: Tensor) -> dict[str, Tensor]:
         return {"return": n_step_returns(reward, self.settings.steps, self.settings.discount)}

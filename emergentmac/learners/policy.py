@@ -100,7 +100,7 @@ class Explorer(Policy):
     def noted(self, name: str) -> Tensor:
         """All the episode's notes under a name: [B, T, U, ...]."""
         spec = self.actors.spec
-        return torch.cat(self.notes[name], dim=1).unflatten(1, (spec.slots, spec.ues))
+        return torch.unflatten(torch.cat(self.notes[name], dim=1), 1, (spec.slots, spec.ues))
 
 
 def with_expert(policy: Protocol, expert: Protocol, learned: Sequence[str]) -> Protocol:

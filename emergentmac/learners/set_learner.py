@@ -85,5 +85,5 @@ class SetLearner(Learner):
         """Take off what the episodes of a group have in common, which is luck: [B, ...]."""
         if self.settings.group == 1:
             return values
-        groups = values.unflatten(0, (-1, self.settings.group))
+        groups = torch.unflatten(values, 0, (-1, self.settings.group))
         return (groups - groups.mean(1, keepdim=True)).flatten(0, 1)

@@ -89,7 +89,7 @@ class LearnerSettings(Group):
 
     round_episodes: int = setting(256, "episodes played between updates", 1, 100_000)
     group: int = setting(8, "episodes that share their arrivals, channels and block errors", 1, 1024)
-    batch: int = setting(512, "slots in an update", 1, 1_000_000)
+    batch: int = setting(1024, "slots in an update", 1, 1_000_000)
     lr: float = setting(3e-3, "Adam's learning rate", 1e-9, 1e30)
     discount: float = setting(0.97, "discount per slot", 0, 1)
 
@@ -114,7 +114,7 @@ class LearnerSettings(Group):
 class ReplaySettings(LearnerSettings):
     """What the off-policy learners have."""
 
-    updates: int = setting(6, f"updates after each round, at T={REFERENCE_SLOTS}; scales with T", 1, 10_000)
+    updates: int = setting(4, f"updates after each round, at T={REFERENCE_SLOTS}; scales with T", 1, 10_000)
     replay_episodes: int = setting(512, "episodes that the replay buffer holds; at least a round", 1, 10_000_000)
     tau: float = setting(0.2, "share by which the target networks move in an update", 0, 1)
 
@@ -156,7 +156,6 @@ class MappoSettings(SetLearnerSettings):
     label = "MAPPO"
     defaults: ClassVar[Flat] = SetLearnerSettings.defaults | {"algorithm.entropy": 0.03}
 
-    batch: int = setting(1024, "slots in an update", 1, 1_000_000)
     passes: int = setting(1, "passes over each round", 1, 100)
     gae: float = setting(0.8, "lambda of the generalised advantage estimate", 0, 1)
     clip: float = setting(0.2, "how far a choice's chance may move in a round", 0, 10)
@@ -181,7 +180,6 @@ class MaddpgSettings(ReplaySettings):
     round_episodes: int = setting(32, "episodes played between updates", 1, 100_000)
     group: int = setting(1, "episodes that share their arrivals, channels and block errors", 1, 1024)
     updates: int = setting(8, f"updates after each round, at T={REFERENCE_SLOTS}: one per 96 slots", 1, 10_000)
-    batch: int = setting(1024, "slots in an update", 1, 1_000_000)
     replay_episodes: int = setting(
         lambda c: math.ceil(100_000 / c["T"]), "episodes that the buffer holds (default: 100,000 slots)", 1, 10_000_000
     )

@@ -1,0 +1,108 @@
+from itertools import product
+
+import pytest
+import torch
+
+from emergentmac.api.assessment import assess
+from emergentmac.api.settings import resolve
+from emergentmac.baselines.fluid import fluid_bound, most_valuable
+from emergentmac.baselines.grid import AlphaFair, ProportionalFair, Static
+from emergentmac.baselines.registry import rivals_of
+from emergentmac.core.random import Streams, generator
+from emergentmac.core.rollout import play
+from emergentmac.evaluation.scoring import Episodes, mean
+
+
+def test_slotted_baselines_give_the_published_figures():
+    protocols = assess(resolve()).summary["protocols"]
+    found = {name: kpis["sdus_per_tti"]["mean"] for name, kpis in protocols.items()}
+    expected = {"contention_free": 0.44, "contention_based": 0.29, "pipelined": 0.50, "genie": 0.58}
+    assert found == pytest.approx(expected, abs=0.01)
+    free = {kpi: value["mean"] for kpi, value in protocols["contention_free"].items()}
+    assert (free["collision_rate"], free["reliability"], free["overhead_bits"]) == (0, 1, 3)
+    assert (free["energy_efficiency"], free["ic_bits"]) == pytest.approx((0.90, 0.80), abs=0.02)
+    assert protocols["contention_based"]["overhead_bits"]["mean"] == 1
+
+
+def bs_choices(scenario, protocol):
+    """For each slot and episode: what the BS knew, and the RBs that it granted to each UE."""
+    for slot in play(scenario, protocol, Streams.of("test", [0], 10)):
+        assert (scenario.spec.footprint[slot.dcm.symbol].sum(1) <= 1).all()
+        known = (slot.bs.ucm, slot.bs.seen["efficiency"], slot.bs.seen["received_bits"], scenario.rbs[slot.bs.dcm])
+        yield from zip(*(x.tolist() for x in known), scenario.rbs[slot.dcm.symbol].tolist(), strict=True)
+
+
+@pytest.mark.parametrize(("name", "ues"), [("contiguous", 3), ("contiguous", 11), ("bitmap", 4)])
+def test_pf_against_a_plain_loop(cell, name, ues):
+    scenario = cell(scenario=name, U=ues)
+    for asked, eta, bits, _, granted in bs_choices(scenario, ProportionalFair(scenario)):
+        left, expected = scenario.settings.M, [0] * ues
+        for u in sorted(range(ues), key=lambda u: -eta[u] / max(bits[u], 1)):
+            expected[u] = min(asked[u], left)
+            left -= expected[u]
+        assert granted == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "alpha", "spare"), [("contiguous", 1, 0.1), ("contiguous", 4, 0.02), ("bitmap", 2, 1)]
+)
+def test_alpha_fair_against_a_plain_loop(cell, name, alpha, spare):
+    scenario = cell(scenario=name)
+    share = scenario.settings.M * 168 * 3.5 / 4
+    for asked, eta, bits, flying, granted in bs_choices(scenario, AlphaFair(scenario, alpha, spare)):
+        # Giving out RBs one at a time is right if the weakest claim met is no less than the strongest unmet.
+        met, unmet = [], []
+        for u in range(4):
+            for rb in range(granted[u] + 1):
+                excess = rb - max(asked[u] - flying[u], 0)
+                served = bits[u] + (flying[u] + rb + 0.5) * 168 * eta[u] + share
+                claim = (1 if excess < 0 else spare / (1 + excess)) * eta[u] / served**alpha
+                (met if rb < granted[u] else unmet).append(claim)
+        assert sum(granted) == scenario.settings.M
+        assert min(met) >= max(unmet) * (1 - 1e-4)
+
+
+@pytest.mark.parametrize(("ues", "cbler"), [(3, 0), (8, 0), (12, 0), (12, 0.3)])
+def test_static_never_collides_and_shares_the_band_evenly(cell, ues, cbler):
+    scenario = cell(scenario="contiguous", U=ues, T=49, cbler=cbler)
+    slots = list(play(scenario, Static(scenario), Streams.of("test", [0], 20)))
+    use = scenario.spec.footprint[torch.stack([slot.action for slot in slots[13:]])]  # [T, B, U, M]
+    assert (use.sum(2) == 1).all()
+    per_ue = use.sum((0, 3)) / len(use)
+    assert per_ue.max() - per_ue.min() <= (1 if ues == 3 else 0)
+    assert cbler or (sum(slot.dcm.symbol > 0 for slot in slots) == 1).all()
+
+
+def test_tuning_in_one_batch_finds_what_a_loop_does(cell):
+    scenario = cell(scenario="contiguous", reward="jfi")
+    episodes, baseline = Episodes(scenario, "evaluation", 40), rivals_of(scenario).baselines["alpha_fair"]
+    best = max(
+        product(*baseline.grid.values()), key=lambda pair: mean(episodes.score(AlphaFair(scenario, *pair)), "fitness")
+    )
+    assert tuple(episodes.tune(baseline).values()) == best
+
+
+@pytest.mark.parametrize("reward", ["goodput", "geomean", "min", "jfi"])
+@pytest.mark.parametrize("keys", [{}, {"T": 60, "U": 2, "scenario.fading": "jakes"}])
+def test_the_fluid_bound_is_over_every_scheduler(small, reward, keys):
+    summary = assess(small(scenario="contiguous", reward=reward, **keys, **{"evaluation.test_episodes": 200})).summary
+    found = {name: kpis["objective"]["mean"] for name, kpis in summary["protocols"].items()}
+    assert found["fluid_bound"] > found["genie"] > max(found["alpha_fair"], found["pf"], found["static"])
+
+
+def test_the_fluid_bound_is_tight_for_a_lone_ue(cell):
+    scenario = cell(scenario="contiguous", U=1, tbler=0, reward="goodput")
+    episodes = Episodes(scenario, "test", 100)
+    genie = episodes.score(rivals_of(scenario).baselines["genie"].build(scenario, alpha=1))["objective"]
+    assert fluid_bound(scenario, episodes.streams()).tolist() == pytest.approx(genie.tolist(), rel=0.005)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_most_valuable_against_every_schedule(seed):
+    rng = generator("test", seed)
+    value, arrivals = torch.rand(1, 3, generator=rng), torch.randint(2, (3, 5), generator=rng)
+    work = torch.nn.functional.pad(arrivals.cumsum(-1), (1, 0))  # usable in the slots before each cut
+    schedules = torch.nn.functional.one_hot(torch.tensor(list(product(range(4), repeat=5))))[..., :3].cumsum(1)
+    possible = (schedules <= work.T[1:]).all(-1).all(-1)
+    best = (schedules[possible, -1] * value).sum(-1).max()
+    assert (value * most_valuable(value, work[None].float(), 5 - torch.arange(6))).sum() == pytest.approx(best)

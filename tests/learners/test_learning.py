@@ -1,0 +1,87 @@
+"""Every learner must solve, from scratch, a game that cannot be won without signalling."""
+
+import pkgutil
+from dataclasses import dataclass
+
+import pytest
+import torch
+
+from emergentmac.api.assembly import build_actors
+from emergentmac.api.settings import resolve
+from emergentmac.core.protocol import Vocabulary
+from emergentmac.core.scenario import Message, Scenario, Spec
+from emergentmac.evaluation.scoring import Episodes, mean
+from emergentmac.learners.learner import Task
+from emergentmac.learners.policy import Policy
+
+
+@dataclass(frozen=True)
+class Secret:
+    bit: torch.Tensor
+    right: torch.Tensor
+
+
+class GuessMyBit(Scenario):
+    """The UE must name a bit that only the BS sees."""
+
+    spec = Spec(1, 6, 1.0, Vocabulary(2, 1), False, torch.eye(2), torch.arange(2), torch.zeros(2, 1), 1.0, 0.0)
+
+    def reset(self, draws):
+        return Secret((draws.uniform(1) < 0.5).long(), draws.zeros(1))
+
+    def observe(self, state):
+        return {"level": torch.ones_like(state.bit)}, {"bit": state.bit}
+
+    def step(self, state, action, draws):
+        return Secret(state.bit, (action == state.bit).long())
+
+    def deliver(self, choice, symbols, draws):
+        return Message(choice.clamp(min=0), choice >= 0, choice.clamp(min=0))
+
+    def ue_features(self, seen):
+        return seen["level"][..., None].float()
+
+    def bs_features(self, seen):
+        return 2.0 * seen["bit"][..., None] - 1
+
+    def hidden_features(self, state):
+        return state.bit[..., None].float()
+
+    def reward(self, before, after):
+        return after.right.float()
+
+    def kpis(self, state):
+        return dict.fromkeys(("objective", "fitness"), state.right[:, 0].float())
+
+
+THESIS = {
+    "algorithm.updates": 24,
+    "algorithm.lr": 0.003,
+    "algorithm.tau": 0.1,
+    "algorithm.logit_penalty": 0.02,
+    "algorithm.discount": 0.5,
+    "network.width": 32,
+}
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "keys"),
+    [
+        ("maddpg_plus", {"algorithm.updates": 16, "algorithm.entropy": 0.1, "algorithm.steps": 1}),
+        ("mappo", {"algorithm.lr": 0.01, "algorithm.passes": 2}),
+        ("maddpg", THESIS),
+        ("maddpg", THESIS | {"algorithm.teammates": "replay", "algorithm.target_choices": "sampled"}),
+        ("maddpg_d2rl", THESIS | {"algorithm.teammates": "greedy", "algorithm.last_slot": "terminal"}),
+    ],
+)
+def test_learns_to_signal(algorithm, keys):
+    torch.set_num_threads(1)
+    sizes = {"algorithm.round_episodes": 64, "algorithm.batch": 128, "network.memory": 1}
+    settings, game = resolve({"algorithm": algorithm, "prior": "none", **sizes, **keys}), GuessMyBit()
+    actors, test = build_actors(settings, game, [0]), Episodes(game, "test", 1000)
+    policy = Policy(actors)
+    task = Task(game, actors, settings.network, [0], 64 * 60, policy, settings.mode.learned, 0, 0, 0)
+    learner = pkgutil.resolve_name(settings.algorithm.target)(task, settings.algorithm)
+    while learner.episodes < task.budget:
+        learner.training_step()
+    assert mean(test.score(policy), "objective") > 0.99  # chance is 0.5

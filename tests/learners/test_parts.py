@@ -1,0 +1,122 @@
+import pytest
+import torch
+
+from emergentmac.api.assembly import build_actors
+from emergentmac.api.training import Training
+from emergentmac.core.protocol import UNSENT
+from emergentmac.core.random import Streams, generator
+from emergentmac.core.rollout import play
+from emergentmac.evaluation.scoring import Episodes, mean
+from emergentmac.learners.maddpg_plus import actor_loss, n_step_returns
+from emergentmac.learners.mappo import generalised_advantages
+from emergentmac.learners.policy import Policy
+from emergentmac.learners.replay import Replay
+from emergentmac.learners.set_learner import Head
+from emergentmac.learners.standing import Standing
+
+
+def test_returns_and_advantages_against_plain_sums():
+    reward, value = torch.rand(2, 1, 7, 1, generator=generator("test", 0))
+    r, v = reward.flatten().tolist(), [*value.flatten().tolist(), 0]
+    returns = [sum(0.9**k * r[t + k] for k in range(min(3, 7 - t))) for t in range(7)]
+    assert n_step_returns(reward, 3, 0.9).flatten().tolist() == pytest.approx(returns)
+    gae = [sum(0.72 ** (s - t) * (r[s] + 0.9 * v[s + 1] - v[s]) for s in range(t, 7)) for t in range(7)]
+    assert generalised_advantages(reward, value, 0.9, 0.8).flatten().tolist() == pytest.approx(gae, abs=1e-6)
+
+
+def test_the_actor_surrogate_has_the_gradient_of_the_objective_written_out():
+    rng = generator("test", 0)
+    logits, scores = torch.randn(2, 6, 2, 5, generator=rng)
+    logs = logits.requires_grad_().log_softmax(-1)
+    taken, then = torch.randint(5, (6, 2, 1), generator=rng), torch.rand(6, 2, 1, generator=rng) / 3
+    matters, residual = torch.randint(2, (6, 2, 1), generator=rng).float(), torch.randn(6, generator=rng)
+    log_taken = logs.gather(-1, taken)
+    paid = (log_taken.exp() / then).detach().clamp(max=2) * residual[:, None, None] * log_taken
+    objective = (((logs.exp() * (scores - 0.3 * logs)).sum(-1, keepdim=True) + paid) * matters).mean()
+    loss = actor_loss(Head(logs, taken, then, matters), logs.detach().exp(), scores, residual, 0.3)
+    found, expected = (torch.autograd.grad(x, logits, retain_graph=True)[0] for x in (loss, -objective))
+    assert torch.allclose(found, expected, atol=1e-6)
+
+
+def test_replay_wraps_and_keeps_members_groups_and_histories_apart():
+    replay = Replay(members=2, episodes=6, group=2, slots=4, padding=2)
+    for round_ in (1, 2):  # two scenes each, into room for three
+        member, scene, repeat, slot = torch.meshgrid(*map(torch.arange, (2, 2, 2, 4)), indexing="ij")
+        code = round_ * 10_000 + member * 1000 + scene * 100 + repeat * 10 + slot
+        replay.add({"x": code.reshape(8, 4, 1, 1)})
+    batch = replay.sample(Streams.of("test", [0, 1], 200).world)
+    now = batch["x"].view(2, 200, 2)
+    assert set((now[0] // 100).flatten().tolist()) == {101, 200, 201}
+    assert (now[1] // 1000 % 10 == 1).all()
+    assert (now[..., 1] - now[..., 0] == 10).all()
+    before, current = batch.history("x", 2)[:, 0].T
+    assert torch.equal(before, (current - 1) * (batch.slot > 0))
+
+
+@pytest.mark.parametrize("keys", [{}, {"scenario": "contiguous", "U": 5}, {"scenario": "bitmap", "kappa": 0.02}])
+def test_stored_transitions_give_back_the_chances_that_were_played(small, keys):
+    """So picking DCMs in turn agrees with scoring them at once, and each lines up with its slot."""
+    learner = Training(small(seeds=2, **keys)).learner
+    for weight in learner.actors.parameters():
+        weight.data += 0.1 * torch.randn(weight.shape, generator=generator("test", 0))
+    learner.collect()
+    for head in learner.heads(learner.batches()[0]).values():
+        now = head.log_chances.gather(-1, head.taken).exp()
+        assert torch.allclose(now * head.matters, head.chance_then * head.matters, atol=1e-4)
+
+
+def test_a_standing_message_is_sent_only_when_it_changes():
+    link, sent, read = Standing(torch.zeros(1, dtype=torch.int64)), [], []
+    for symbol in (0, 3, 3, 0, 0, 1):
+        sent.append(link.say(torch.tensor([symbol])).item())
+        read.append(link.read(torch.tensor([max(sent[-1], 0)])).item())
+    assert sent == [UNSENT, 4, UNSENT, 1, UNSENT, 2]
+    assert read == [0, 3, 3, 0, 0, 1]
+
+
+@pytest.mark.parametrize(("down", "up"), [(4, 1), (16, 2), (37, 9), (48, 16)])
+def test_the_prior_gives_a_working_start_at_any_vocabulary(small, cell, down, up):
+    keys = {"scenario": "contiguous", "U": 3, "V_DCM": down, "V_UCM": up}
+    scenario = cell(**keys)
+    scores = Episodes(scenario, "test", 100).score(Policy(build_actors(small(**keys), scenario, [0])))
+    assert mean(scores, "collision_rate") == 0
+    assert mean(scores, "objective") > 0.45
+
+
+def test_without_the_prior_no_symbol_or_action_is_favoured(small):
+    learner = Training(small(scenario="contiguous", prior="none")).learner
+    learner.collect()
+    for name, options in [("action", 37), ("ucm", 9), ("dcm", 37)]:
+        head = learner.heads(learner.batches()[0])[name]
+        assert (head.log_chances.exp() * options - 1).abs().max() < 0.3
+    assert torch.equal(learner.actors.encoder.dcm_features, torch.eye(37))
+
+
+@pytest.mark.parametrize("name", ["slotted", "contiguous", "bitmap"])
+def test_the_thesis_heads_can_stand_for_what_an_expert_played(small, name):
+    learner = Training(small(scenario=name, algorithm="jsrl")).learner
+    slots = list(play(learner.task.scenario, learner.task.expert, Streams.of("test", [0], 8)))
+    picks = learner.actors.picks_for(slots)
+    assert learner.spec.heads.shape == {"slotted": (3,), "contiguous": (2, 8, 8), "bitmap": (2, 2, 2, 2)}[name]
+    actions = learner.spec.heads[tuple(picks[head] for head in learner.actors.action_heads)]
+    assert torch.equal(actions, torch.stack([slot.action for slot in slots], dim=1))
+
+
+def test_the_jump_start_shrinks_only_while_the_mix_keeps_up(small):
+    def guide_slots(threshold):
+        keys = {"algorithm.threshold": threshold, "algorithm.check_episodes": 32, "algorithm.updates": 1}
+        training = Training(small(algorithm="jsrl", episodes=96, **keys))
+        training.run()
+        return training.learner.guide_slots.item()
+
+    assert (guide_slots(0), guide_slots(2)) == (17, 20)
+
+
+def test_bonuses_pay_the_information_that_the_round_held(small):
+    plain, paid = (Training(small(**{"reward.ic_bonus": b, "reward.ir_bonus": 2 * b})).learner for b in (0, 1))
+    slots = list(play(plain.task.scenario, plain.task.expert, Streams.of("test", [0], 2000)))
+    bonus = [
+        (with_ - without).sum(-1).mean()
+        for with_, without in zip(paid.rewards(slots), plain.rewards(slots), strict=True)
+    ]
+    assert bonus == pytest.approx([0.78, 2 * 1.64], abs=0.04)
