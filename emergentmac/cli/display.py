@@ -90,7 +90,7 @@ class Display:
         self._bars.remove_task(self._tasks.pop(job.path.name))
         self._ended += 1
         if job.label:
-            result = f", {short_verdict(outcome.summary)}" if outcome.summary else ""
+            result = f", {short_verdict(outcome.summary)[0]}" if outcome.summary else ""
             self._line(job, f"{outcome.status}{result} [{self._ended}/{self._total}]")
 
     def _line(self, job: Job, text: str) -> None:

@@ -89,6 +89,7 @@ def _run_tracked(job: Job, folder: RunFolder, report: Callable[[Event], None], s
     settings, record = job.settings(), folder.read_record()
     with writing(folder.error):
         folder.error.unlink(missing_ok=True)
+    folder.update_record()  # a disk that is still full fails here, before W&B starts
     tracker = None
     if (job.logger or record.get("logger")) == "wandb":
         from emergentmac.cli.tracking import Tracker

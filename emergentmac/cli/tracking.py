@@ -1,5 +1,6 @@
 """A job's mirror in Weights & Biases. The run folder is the record: trouble with W&B never stops a job."""
 
+import logging
 import os
 import secrets
 from collections.abc import Callable, Iterator
@@ -20,6 +21,8 @@ os.environ.setdefault("WANDB_SILENT", "true")
 os.environ.setdefault("WANDB_HTTP_TIMEOUT", "10")
 
 import wandb  # reads those variables as it loads
+
+logging.raiseExceptions = False  # on a full disk, each line of its debug log would print a traceback
 
 WAIT_S = float(os.environ["WANDB_HTTP_TIMEOUT"])
 """How long to wait for the server at the start and at the end."""
@@ -74,6 +77,8 @@ class Tracker:
         """End the run. Without a summary or an error, the job was stopped and may be resumed."""
         if self._run is None:
             return
+        if error:  # often the same cause, such as a full disk, and the job names it
+            self._warn = lambda warning: None
         with self._guarded():
             if summary:
                 self._log_results(self._run, summary)

@@ -21,7 +21,6 @@ COLUMNS = {
 }
 """Each KPI's heading and number format."""
 MARKS = {"reference": "*", "bound": "^"}
-LEGEND = "± is a 95% interval over test episodes. ctrl is signalling overhead, in bits."
 
 
 def run_table(summary: Summary) -> Group:
@@ -32,14 +31,12 @@ def run_table(summary: Summary) -> Group:
         table.add_row(*map(Text, _cells(summary, name, kpis)), style="bold" if name == "learned" else None)
     config = summary["config"]
     cell = describe({key: config[key] for key in ("scenario", "U", "M", "T", "p_a") if key in config})
-    kinds = {kind_of(summary, name) for name in summary["protocols"]}
-    marks = [f"{mark} {kind}" for kind, mark in MARKS.items() if kind in kinds]
-    notes = [LEGEND, *([f"{', '.join(marks)}: not a rival in the verdict."] if marks else []), *_population(summary)]
+    notes = [*_legend([summary]), *_population(summary)]
     return Group(Text("\n".join([f"{cell}, {_load(summary)}", *_labels(summary)])), table, Text("\n".join(notes)))
 
 
 def sweep_table(jobs: Sequence[JobResult]) -> Group:
-    """Each job's learned and untrained protocols beside its best hand-made one."""
+    """Every protocol of every job, beside the job's load and verdict."""
     summaries = [job.summary for job in jobs if job.summary]
     labels = [_labels(summary) for summary in summaries]
     shared = [line for line in labels[0] if all(line in others for others in labels)] if labels else []
@@ -51,12 +48,10 @@ def sweep_table(jobs: Sequence[JobResult]) -> Group:
             table.add_row(Text(title), Text(job.status.upper(), "red"), end_section=True)
             continue
         about = [title, _load(job.summary), *(line for line in _labels(job.summary) if line not in shared)]
-        names = [name for name in ("learned", "untrained") if name in job.summary["protocols"]]
-        rows = [_cells(job.summary, name, kpis) for name in [*names, job.summary["best_baseline"]]]
-        columns = [[*about, short_verdict(job.summary)], *zip(*rows, strict=True)]
+        rows = [_cells(job.summary, name, kpis) for name in job.summary["protocols"]]
+        columns = [[*about, *short_verdict(job.summary)], *zip(*rows, strict=True)]
         table.add_row(*(Text("\n".join(column)) for column in columns), end_section=True)
-    notes = f"{LEGEND}\nWon, tied or lost: the paired fitness against the best hand-made protocol."
-    return Group(Text("\n".join(shared)), table, Text(notes))
+    return Group(Text("\n".join(shared)), table, Text("\n".join(_legend(summaries))))
 
 
 def _table(kpis: Sequence[str], *first: Column) -> Table:
@@ -93,6 +88,13 @@ def _labels(summary: Summary) -> list[str]:
     labels = summary["labels"]
     learner = [f"learner {labels['learner']}, prior {labels['prior']}"] if "learned" in summary["protocols"] else []
     return [*learner, f"objective: {labels['objective']}"]
+
+
+def _legend(summaries: Sequence[Summary]) -> list[str]:
+    kinds = {kind_of(summary, name) for summary in summaries for name in summary["protocols"]}
+    marks = ", ".join(f"{mark} {kind}" for kind, mark in MARKS.items() if kind in kinds)
+    lines = ["± is a 95% interval over test episodes. ctrl is signalling overhead, in bits."]
+    return [*lines, f"{marks}: not a rival in the verdict."] if marks else lines
 
 
 def _population(summary: Summary) -> list[str]:

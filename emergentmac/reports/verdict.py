@@ -19,20 +19,16 @@ def verdict(summary: Summary) -> str:
     """One line, for a summary with or without a learned protocol."""
     if "verdict" not in summary:
         return f"The best hand-made protocol is {summary['best_baseline']}."
+    result, difference, *ratio = short_verdict(summary)
+    return f"Verdict: learned {result}, the best hand-made protocol: {', '.join([difference, *ratio])}."
+
+
+def short_verdict(summary: Summary) -> list[str]:
+    """The same in short phrases, for a table's cell."""
+    if "verdict" not in summary:
+        return [f"best: {summary['best_baseline']}"]
     result = summary["verdict"]
     verb = {"won": "WON against", "tied": "TIED with", "lost": "LOST to"}[outcome(summary)]
-    return (
-        f"Verdict: learned {verb} {result['against']}, the best hand-made protocol: "
-        f"{result['kpi']} {result['difference']['mean']:+.4f} ± {result['difference']['ci95']:.4f}{_ratio(summary)}."
-    )
-
-
-def short_verdict(summary: Summary) -> str:
-    if "verdict" not in summary:
-        return f"best is {summary['best_baseline']}"
-    return f"{outcome(summary)} {summary['verdict']['difference']['mean']:+.3f}{_ratio(summary)}"
-
-
-def _ratio(summary: Summary) -> str:
-    ratio = summary["verdict"]["ratio"]
-    return "" if ratio is None else f" ({ratio:.2f}x)"
+    difference = f"{result['kpi']} {result['difference']['mean']:+.4f} ± {result['difference']['ci95']:.4f}"
+    ratio = [] if result["ratio"] is None else [f"{result['ratio']:.3f}x"]
+    return [f"{verb} {result['against']}", difference, *ratio]

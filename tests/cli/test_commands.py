@@ -2,7 +2,6 @@
 
 import os
 import pty
-import resource
 import shlex
 import subprocess
 import sys
@@ -187,18 +186,23 @@ def test_bad_checkpoint_gets_one_line_and_changes_nothing(cli, run, spoil, expec
     assert cli.contents(run).items() >= before.items()
 
 
+SMALL_DISK = """
+import resource, sys
+from emergentmac.cli.main import main
+resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+sys.exit(main())
+"""
+"""Writes fail part-way, as on a full disk. So do those of W&B's own files."""
+
+
 def test_full_disk_gets_one_line_and_the_run_resumes(cli, run):
     before = cli.contents(run)
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))  # writes fail part-way, as on a full disk
-    try:
-        child = cli.fork("resume", run, "episodes=512")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    result = cli.join(child)
+    result = cli.shell("resume", run, "episodes=512", "logger=wandb", program=(sys.executable, "-Bc", SMALL_DISK))
     assert (result.code, result.err.count("\n")) == (1, 1)
     assert "Cannot write run/last.ckpt" in result.err
-    assert all(path.read_bytes() == content for path, content in before.items() if path.name != "config.yaml")
+    assert "W&B" not in result.out
+    del before[run / "config.yaml"], before[run / "run.json"]  # they take the new budget and the W&B id
+    assert cli.contents(run).items() >= before.items()
     assert not list(run.glob(".*.partial"))
     cli.ok("resume", run)
     assert cli.summary(run)["train"]["episodes"] == 512
