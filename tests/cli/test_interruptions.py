@@ -30,41 +30,31 @@ def seconds(cli, monkeypatch):
     return time.monotonic() - started
 
 
-def signal_in_write(monkeypatch, number, writes):
-    """The process gets the signal while a file is half-way to its place."""
-    count, fsync = itertools.count(1), os.fsync
+def stop_in_checkpoint(cli, monkeypatch, number, *words):
+    """The command gets the signal while its fourth checkpoint is half-way to its place."""
+    count, replace = itertools.count(1), Path.replace
 
-    def interrupted(descriptor):
-        if next(count) == writes:
+    def interrupted(partial, target):
+        if target.name == "last.ckpt" and next(count) == 4:
             os.kill(os.getpid(), number)
-        fsync(descriptor)
+        return replace(partial, target)
 
-    monkeypatch.setattr(os, "fsync", interrupted)
-
-
-def stop_in_write(cli, monkeypatch, number, writes, *words):
     with monkeypatch.context() as patch:
-        signal_in_write(patch, number, writes)
+        patch.setattr(Path, "replace", interrupted)
         child = cli.fork(*words)
     return cli.join(child)
 
 
 @pytest.mark.parametrize("number", SIGNALS)
 def test_stopped_twice_in_mid_checkpoint_and_moved(cli, monkeypatch, seconds, number):
-    first = stop_in_write(cli, monkeypatch, number, 19, *WORDS, "out=my run")
+    first = stop_in_checkpoint(cli, monkeypatch, number, *WORDS, "out=my run")
     if number == signal.SIGKILL:
         assert first.code == -number
         assert Path("my run/.last.ckpt.partial").exists()
     else:
         assert first.code == 128 + number
-        assert shlex.split(first.err.partition("Continue with: ")[2]) == [
-            "python",
-            "-m",
-            "emergentmac",
-            "resume",
-            "my run",
-        ]
-    assert stop_in_write(cli, monkeypatch, number, 12, "resume", "my run").code != 0
+        assert first.err.endswith("Continue with: python -m emergentmac resume 'my run'\n")
+    assert stop_in_checkpoint(cli, monkeypatch, number, "resume", "my run").code != 0
     assert 64 < int(cli.rows("my run/metrics.csv")[-1]["episodes"]) < 512
     Path("my run").rename("moved")
     cli.ok("resume", "moved")
