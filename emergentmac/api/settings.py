@@ -26,7 +26,7 @@ class RunSettings(Group):
 
     defaults: ClassVar[Flat] = {"scenario": "slotted", "algorithm": "maddpg_plus", "mode": "emergence"}
 
-    episodes: int = setting(100_000, "training episodes", 1, 10**9)
+    episodes: int = setting(80_000, "training episodes", 1, 10**9)
     seed: int = setting(0, "the first seed", 0, 2**32 - 1)
     seeds: int = setting(1, "protocols to train, from consecutive seeds; the fittest is `learned`", 1, 64)
     init: str | None = setting(None, "a run whose protocol is the starting point")

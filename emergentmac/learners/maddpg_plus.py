@@ -46,7 +46,7 @@ class MaddpgPlus(SetLearner):
         }
         if self.updates >= settings.warmup:
             for name, head in heads.items():
-                terms[name] = actor_loss(head, chances[name], scores[name].detach(), residual.detach(), self.entropy)
+                terms[name] = actor_loss(head, chances[name], scores[name], residual, self.entropy, settings.clip)
         return terms
 
     def after_update(self) -> None:
@@ -66,14 +66,16 @@ def advantage(scores: Tensor, chances: Tensor, head: Head) -> Tensor:
     ]
 
 
-def actor_loss(head: Head, chances: Tensor, scores: Tensor, residual: Tensor, entropy: float) -> Tensor:
+def actor_loss(head: Head, chances: Tensor, scores: Tensor, residual: Tensor, entropy: float, clip: float) -> Tensor:
     """A surrogate with the gradient of: the expected score, the entropy bonus, and a likelihood-ratio term.
 
-    The last pays the option taken for what the critic missed, `residual` [B]. Without it, large
-    cells freeze at a static split.
+    The last pays the option taken for what the critic missed, `residual` [B]. Once that option's
+    chance has moved by the share `clip` since it was played, the scores no longer push it, and the
+    residual may only pull it back. Without that limit a policy settles before it has explored.
     """
     with torch.no_grad():
         ratio = (chances.gather(-1, head.taken) / head.chance_then.clamp(min=1e-20)).clamp(max=MAX_POLICY_RATIO)
-        weights = scores.add(head.log_chances, alpha=-entropy).mul_(chances)
-        weights.scatter_add_(-1, head.taken, ratio * residual[:, None, None]).mul_(head.matters)
+        residual, moved = residual[:, None, None], ratio - 1
+        weights = (scores * (moved.abs() < clip)).sub_(head.log_chances, alpha=entropy).mul_(chances)
+        weights.scatter_add_(-1, head.taken, ratio * residual * (moved * residual.sign() < clip)).mul_(head.matters)
     return -weights.flatten().dot(head.log_chances.flatten()) / head.taken.numel()

@@ -90,7 +90,7 @@ class LearnerSettings(Group):
     round_episodes: int = setting(256, "episodes played between updates", 1, 100_000)
     group: int = setting(8, "episodes that share their arrivals, channels and block errors", 1, 1024)
     batch: int = setting(1024, "slots in an update", 1, 1_000_000)
-    lr: float = setting(3e-3, "Adam's learning rate", 1e-9, 1e30)
+    lr: float = setting(5e-3, "Adam's learning rate", 1e-9, 1e30)
     discount: float = setting(0.97, "discount per slot", 0, 1)
 
     def __post_init__(self) -> None:
@@ -133,7 +133,8 @@ class SetLearnerSettings(LearnerSettings):
     defaults: ClassVar[Flat] = {"network": "set", "prior": "signalling"}
     accepts: ClassVar[dict[str, tuple[str, ...]]] = {"network": ("set",)}
 
-    entropy: float = setting(0.05, "entropy bonus at the start; it falls tenfold", 0, 100)
+    entropy: float = setting(0.2, "entropy bonus at the start; it falls tenfold", 0, 100)
+    clip: float = setting(0.2, "share by which a stored choice's chance may move before it stops counting", 0, 10)
 
 
 @dataclass(frozen=True)
@@ -156,9 +157,9 @@ class MappoSettings(SetLearnerSettings):
     label = "MAPPO"
     defaults: ClassVar[Flat] = SetLearnerSettings.defaults | {"algorithm.entropy": 0.03}
 
+    lr: float = setting(3e-3, "Adam's learning rate", 1e-9, 1e30)
     passes: int = setting(1, "passes over each round", 1, 100)
     gae: float = setting(0.8, "lambda of the generalised advantage estimate", 0, 1)
-    clip: float = setting(0.2, "how far a choice's chance may move in a round", 0, 10)
 
 
 @dataclass(frozen=True)

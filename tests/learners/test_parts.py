@@ -28,12 +28,15 @@ def test_the_actor_surrogate_has_the_gradient_of_the_objective_written_out():
     rng = generator("test", 0)
     logits, scores = torch.randn(2, 6, 2, 5, generator=rng)
     logs = logits.requires_grad_().log_softmax(-1)
-    taken, then = torch.randint(5, (6, 2, 1), generator=rng), torch.rand(6, 2, 1, generator=rng) / 3
+    taken, then = torch.randint(5, (6, 2, 1), generator=rng), torch.exp(torch.randn(6, 2, 1, generator=rng) / 2)
+    then *= logs.detach().gather(-1, taken).exp()
     matters, residual = torch.randint(2, (6, 2, 1), generator=rng).float(), torch.randn(6, generator=rng)
     log_taken = logs.gather(-1, taken)
-    paid = (log_taken.exp() / then).detach().clamp(max=2) * residual[:, None, None] * log_taken
-    objective = (((logs.exp() * (scores - 0.3 * logs)).sum(-1, keepdim=True) + paid) * matters).mean()
-    loss = actor_loss(Head(logs, taken, then, matters), logs.detach().exp(), scores, residual, 0.3)
+    ratio, gain = log_taken.exp() / then, residual[:, None, None]
+    paid = torch.minimum(ratio * gain, ratio.clamp(0.8, 1.2) * gain) * (2 / ratio).clamp(max=1).detach()
+    trusted = scores * ((ratio - 1).abs() < 0.2)
+    objective = (((logs.exp() * (trusted - 0.3 * logs)).sum(-1, keepdim=True) + paid) * matters).mean()
+    loss = actor_loss(Head(logs, taken, then, matters), logs.detach().exp(), scores, residual, 0.3, 0.2)
     found, expected = (torch.autograd.grad(x, logits, retain_graph=True)[0] for x in (loss, -objective))
     assert torch.allclose(found, expected, atol=1e-6)
 
