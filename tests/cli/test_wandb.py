@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import re
+import shutil
 import sys
 import threading
 from collections import defaultdict
@@ -165,6 +166,7 @@ def test_agent_runs_a_shipped_sweep_with_each_swept_value(cli, server):
     assert 0.4 * offered < light < 1.3 * offered < heavy / 2
 
 
+@pytest.mark.skipif(not shutil.which("git"), reason="needs a repository whose details could leak")
 def test_each_job_is_one_grouped_run_with_results_and_nothing_private(cli, server):
     for command in ("init", "remote add origin /private/remote", "commit --allow-empty -m private"):
         assert cli.shell(*command.split(), program=("git", "-c", "user.name=a", "-c", "user.email=a@b")).code == 0
