@@ -108,12 +108,12 @@ class Bench:
         }
 
     def _verdict(self, learned: Scores, rival: Scores) -> dict[str, Any]:
-        theirs = mean(rival, "fitness")
+        ours, theirs = mean(learned, "fitness"), mean(rival, "fitness")
         return {
             "against": self.best_baseline,
             "kpi": "fitness",
             "difference": estimate(per_episode(learned, "fitness") - per_episode(rival, "fitness")),
-            "ratio": mean(learned, "fitness") / theirs if theirs > 0 else None,
+            "ratio": ours / theirs if ours >= 0 and theirs > 0 else None,
         }
 
     def _population(self, protocol: dict[str, Any], to_beat: float) -> dict[str, Any]:
