@@ -64,7 +64,7 @@ class SlottedSettings(CellSettings):
         "episodes": 140_000,
         "evaluation.test_episodes": 5000,
         "algorithm.discount": 0.95,
-        "algorithm.entropy": 0.02,
+        "algorithm.entropy": 0.04,
         "prior.listen": 3.0,
         "prior.report": 2.0,
         "prior.avoid": 3.0,
