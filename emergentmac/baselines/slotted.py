@@ -52,7 +52,8 @@ class ContentionBased(Protocol):
 
     def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
         transmit = self.draws.uniform(self.ues) < self.p_t
-        return torch.where(frame.dcm == 1, DELETE, transmit * TRANSMIT), frame.ucm
+        acknowledged = (frame.dcm == 1) & (frame.action != DELETE)  # a second ACK is for a repeat of the same SDU
+        return torch.where(acknowledged, DELETE, transmit * TRANSMIT), frame.ucm
 
     def bs(self, frame: BsFrame) -> Tensor:
         return unless_zero(frame.seen["decoded"].long())

@@ -21,7 +21,9 @@ def test_slotted_baselines_give_the_published_figures():
     free = {kpi: value["mean"] for kpi, value in protocols["contention_free"].items()}
     assert (free["collision_rate"], free["reliability"], free["overhead_bits"]) == (0, 1, 3)
     assert (free["energy_efficiency"], free["ic_bits"]) == pytest.approx((0.90, 0.80), abs=0.02)
-    assert protocols["contention_based"]["overhead_bits"]["mean"] == 1
+    based = {kpi: value["mean"] for kpi, value in protocols["contention_based"].items()}
+    assert (based["reliability"], based["overhead_bits"], based["ir_bits"]) == (1, 1, 0)
+    assert (based["energy_efficiency"], based["ic_bits"]) == pytest.approx((0.34, 0.37), abs=0.04)
 
 
 def bs_choices(scenario, protocol):
