@@ -73,7 +73,9 @@ def load_members(actors: Actors, members: Sequence[dict[str, torch.Tensor]]) -> 
 
 
 def check_fits(settings: Settings, protocol: dict[str, Any]) -> None:
-    for key in (*SHAPING_KEYS, *settings.network.bound_to):
+    cell = settings.scenario
+    some_grants = cell.resources > 1 and cell.V_DCM - settings.flat.get("prior.standing", False) < cell.actions
+    for key in (*SHAPING_KEYS, *settings.network.bound_to, *(["prior.ues"] if some_grants else [])):
         trained, now = protocol["config"].get(key), settings.flat.get(key)
         if trained != now:
             raise ConfigError(f"{key}={now} does not fit a protocol trained with {key}={trained}. Use {key}={trained}.")

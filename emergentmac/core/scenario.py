@@ -84,7 +84,7 @@ class Scenario(ABC, Generic[State]):
     def hidden_features(self, state: State) -> Tensor:
         """What critics see and policies do not: float [B, U, F]."""
 
-    def grants(self, symbols: int) -> Tensor:
+    def grants(self, symbols: int, ues: int) -> Tensor:
         """The action that the signalling prior ties to each DCM, most useful first: int64 [<= symbols]."""
         return torch.arange(min(symbols, len(self.spec.footprint)))
 

@@ -19,6 +19,7 @@ class SetActors(Actors):
 
     report: Tensor
     place: Tensor
+    stay: Tensor
 
     def __init__(self, scenario: Scenario[State], network: NetworkSettings, prior: Prior, members: Generators) -> None:
         super().__init__(scenario, network, prior)
@@ -31,7 +32,7 @@ class SetActors(Actors):
         self.bs_picked = Dense(members, encoder.dcm_width, width, gain=1.0)
         self.dcm_head = OptionHead(members, width, *encoder.dcm_kinds())
         self.dcm_repeat, self.ucm_repeat = (Repeat(members, width, stands) for stands in prior.standing)
-        self.stay = prior.stay
+        self.register_buffer("stay", torch.tensor(prior.stay), persistent=any(prior.standing))
         self.listen = per_member(prior.listen, len(members))
         self.avoid = per_member(prior.avoid, len(members))
         self.register_buffer("report", prior.report)
@@ -78,6 +79,7 @@ class SetActors(Actors):
     def _dcm_logits(self, trunk: Tensor, picked: Tensor, last: Tensor, head: tuple[Tensor, Tensor, Tensor]) -> Tensor:
         weight, bias, avoid = head
         hidden = (trunk + self.bs_picked(picked)).relu()
-        stay = self.stay and self.stay * (last > 0)[..., None]  # a UE without a grant should not be left so
+        # A UE without a grant should not lean to stay without one.
+        stay = self.stay * (last > 0)[..., None] if self.standing[0] else 0.0
         logits: Tensor = self.dcm_repeat(project(hidden, weight, bias) + project(picked, avoid), hidden, last, stay)
         return logits

@@ -50,7 +50,7 @@ def build_prior(scenario: Scenario[Any], settings: PriorSettings) -> Prior:
     }
     if isinstance(settings, SignallingSettings):
         parts |= _reports(scenario.reports(up), up, settings) if up > 1 else {}
-        parts |= _grants(scenario.spec, scenario.grants(down), down, settings) if down > 1 else {}
+        parts |= _grants(scenario.spec, scenario.grants(down, settings.ues), down, settings) if down > 1 else {}
     return Prior(**parts, standing=standing, stay=stay)
 
 

@@ -68,6 +68,7 @@ class SignallingSettings(PriorSettings):
     avoid: float = setting(6.0, "logit per resource by which the BS leans away from colliding grants", 0, 100)
     share: float = setting(0.7, "logit per resource by which the BS leans to grants of a fair share", 0, 100)
     pack: float = setting(5.0, "logit per resource by which a grant leans to start where the last ended", 0, 100)
+    ues: int = setting(lambda c: c["U"], "UEs whose even split a small vocabulary grants first (default: U)", 1, 256)
     standing: bool = setting(
         lambda c: c["kappa"] > 0 and c["cbler"] == 0 and c["mode"] == "emergence",
         "a message stands until the next, so only changes are sent (default: when priced and never lost)",

@@ -91,12 +91,12 @@ class Grid(Cell[GridState]):
         """The action that transmits on a run of units."""
         return int(self.number(torch.tensor([unit in run for unit in range(len(self.units))], device=self.device)))
 
-    def grants(self, symbols: int) -> Tensor:
-        """With fewer symbols than actions, even splits of the band come first."""
+    def grants(self, symbols: int, ues: int) -> Tensor:
+        """With fewer symbols than actions, even splits of the band come first, from that among `ues`."""
         actions, units = len(self.rbs), len(self.units)
         if actions <= symbols:
             return torch.arange(actions)
-        first = max(1, min(self.settings.U, symbols - 1, units))
+        first = max(1, min(ues, symbols - 1, units))
         splits = sorted(range(1, units + 1), key=lambda parts: abs(math.log(parts / first)))
         runs = [self.action_for(run) for parts in splits for run in even_split(units, parts)]
         return torch.tensor(list(dict.fromkeys([0, *runs, *range(actions)]))[:symbols])

@@ -104,6 +104,19 @@ def test_a_protocol_runs_at_other_sizes_but_not_with_other_symbols(small):
         assess(small(algorithm="maddpg", U=3), Training(small(algorithm="maddpg")).protocol())
 
 
+def test_a_protocol_keeps_its_symbols_and_habits_in_another_setting(small):
+    settings = small(scenario="bitmap", kappa=0.5)
+    protocol = Training(settings).protocol()
+
+    def learned(**changes):
+        return assess(resolve(settings.flat | changes), protocol).summary["protocols"]["learned"]
+
+    assert learned(kappa=0.001)["control_kbps"] == learned()["control_kbps"]
+    assert learned(U=2)["collision_rate"]["mean"] == 0
+    with pytest.raises(ConfigError, match=r"Use prior\.ues=4"):
+        assess(small(scenario="bitmap", kappa=0.5, U=2), protocol)
+
+
 def test_divergence_stops_training_and_leaves_the_best_policy(small):
     training = Training(small(episodes=3200, **{"algorithm.lr": 1e20}))
     with pytest.raises(DivergedError, match="loss is"):
