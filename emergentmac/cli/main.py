@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
@@ -13,7 +14,8 @@ from emergentmac.cli.reference import help_text
 from emergentmac.core.errors import ConfigError, UserError
 from emergentmac.core.settings import suggestion
 
-VERBS = ("train", "evaluate", "resume")
+READERS = ("explain", "report", "export")  # each is a module of cli/ with a main(words)
+VERBS = ("train", "evaluate", "resume", *READERS)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -55,6 +57,10 @@ def _dispatch(args: argparse.Namespace) -> int:
     if verb not in VERBS:
         hint = suggestion(verb, {name: name for name in VERBS})
         raise ConfigError(f"{verb} is not a command.{hint} Choose from: {', '.join(VERBS)}; or write key=value.")
+    if verb in READERS:
+        if args.multirun or args.config_dir or args.cfg:
+            raise ConfigError(f"{verb} takes none of -m, --config-dir and --cfg. Leave the flag out.")
+        return int(import_module(f"emergentmac.cli.{verb}").main(words))
     run = None if verb == "train" else next((word for word in words if _is_bare(word) or _is_folder(word)), None)
     if run is not None:
         words.remove(run)

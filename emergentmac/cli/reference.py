@@ -18,12 +18,16 @@ Learn a MAC protocol, and measure it against the best hand-made ones.
 usage: emergentmac [KEY=VALUE ...] [-m]            train, then test
        emergentmac evaluate [RUN] [KEY=VALUE ...]  test the baselines, and RUN
        emergentmac resume RUN [episodes=N]         continue a run or a multirun
+       emergentmac explain RUN...                  say what a protocol's symbols mean
+       emergentmac report DIR... [out=FOLDER]      compare runs in one HTML page
+       emergentmac export RUN                      write the policies as ONNX
 
 examples:
   python -m emergentmac
   python -m emergentmac scenario=contiguous reward=jfi -m U=2,4,6,8
   python -m emergentmac evaluate scenario=contiguous U=6
   python -m emergentmac evaluate runs/mine U=8 p_a=0.2
+  python -m emergentmac explain runs/mine
   python -m emergentmac -m "seed=range(8)" hydra/launcher=slurm
 
 flags:
