@@ -2,6 +2,7 @@
 
 import platform
 import time
+import warnings
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -9,19 +10,25 @@ from pathlib import Path
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from emergentmac.api.assembly import check_device, check_fits
-from emergentmac.api.assessment import Results, assess
-from emergentmac.api.runs import RESUME_KEYS
+from emergentmac.api.assessment import Bench, Results
+from emergentmac.api.reporting import results_are_safe, write_report
+from emergentmac.api.runs import RESUME_KEYS, is_for_training
 from emergentmac.api.settings import Settings
 from emergentmac.api.training import Training
 from emergentmac.core.errors import ConfigError, DivergedError
-from emergentmac.store.files import Document, StoreError, write_csv, write_json, write_yaml
+from emergentmac.evaluation.samples import sample
+from emergentmac.reports.comparison import HARDWARE
+from emergentmac.store.arrays import write_episodes
+from emergentmac.store.files import Document, StoreError, write_csv, write_json, write_yaml, writing
 from emergentmac.store.folders import RunFolder
-from emergentmac.store.tensors import read_tensors, write_episodes, write_tensors
+from emergentmac.store.tensors import read_tensors, write_tensors
 
 CHECKPOINT_INTERVAL_S = 30.0
 PACKAGES = ("emergentmac", "torch", "lightning", "numpy")
 NO_CHECKPOINT = "Restore it from a copy, or start a new run from the best policy with init=RUN."
 NO_PROTOCOL = "Restore it from a copy, or train again."
+
+Warn = Callable[[str], None]
 
 
 class _PausedError(Exception):
@@ -36,7 +43,10 @@ def check_ready(settings: Settings, protocol: Path | None) -> None:
 
 
 def train(
-    folder: RunFolder, settings: Settings, go_on: Callable[[Training], bool] = lambda training: True
+    folder: RunFolder,
+    settings: Settings,
+    go_on: Callable[[Training], bool] = lambda training: True,
+    warn: Warn = warnings.warn,
 ) -> Document | None:
     """Train up to the budget, from the folder's checkpoint if it has one, then test. Returns the summary.
 
@@ -65,14 +75,21 @@ def train(
             _save_best(folder, training)  # the last sound checkpoint stays
             raise
         _save(folder, training)
-        return _save_results(folder, training.test())
+        summary = _save_results(folder, training.test())
+        _report(folder, training.bench, training.protocol(), warn)
+        return summary
 
 
-def evaluate(folder: RunFolder, settings: Settings) -> Document:
+def evaluate(folder: RunFolder, settings: Settings, warn: Warn = warnings.warn) -> Document:
     """Test the baselines, and the folder's protocol if it has one. Returns the summary."""
     with folder.locked():
         protocol = read_tensors(folder.protocol, "protocol", NO_PROTOCOL) if folder.protocol.exists() else None
-        return _save_results(folder, assess(settings, protocol))
+        if protocol:
+            check_fits(settings, protocol)
+        bench = Bench(settings)
+        summary = _save_results(folder, bench.results(protocol))
+        _report(folder, bench, protocol, warn)
+        return summary
 
 
 def _prepare(folder: RunFolder, settings: Settings) -> Training:
@@ -119,6 +136,32 @@ def _save_results(folder: RunFolder, results: Results) -> Document:
     """The summary is written last: it marks the run as finished."""
     versions = {"python": platform.python_version()} | {package: version(package) for package in PACKAGES}
     summary = results.summary | {"versions": versions}
+    for stale in (folder.samples, folder.explanation, folder.report):  # of the protocol before it was trained further
+        with writing(stale):
+            stale.unlink(missing_ok=True)
     write_episodes(folder.episodes, results.episodes)
     write_json(folder.summary, summary)
     return summary
+
+
+def _report(folder: RunFolder, bench: Bench, protocol: Document | None, warn: Warn) -> None:
+    with results_are_safe(warn):
+        write_json(folder.samples, _samples(bench, protocol))
+    with results_are_safe(warn):
+        write_report(folder.path)
+
+
+def _samples(bench: Bench, protocol: Document | None) -> Document:
+    """Delays and an episode, of the learned protocol and its rival, or else of the two best hand-made ones."""
+    hand_made = (name for name, baseline in bench.rivals.baselines.items() if baseline.kind == "hand-made")
+    ranked = sorted(hand_made, key=lambda name: -bench.references[name]["fitness"])
+    players = {name: bench.baseline(name) for name in ranked[: 1 if protocol else 2]}
+    trained = {}
+    if protocol:
+        fittest = protocol["members"][protocol["fittest"]]
+        players = {"learned": bench.member(fittest["seed"], fittest["weights"])} | players
+        ignored = ("seed", "evaluation", *HARDWARE)
+        keys = (key for key in protocol["config"] if not is_for_training(key) and key.partition(".")[0] not in ignored)
+        trained = {key: protocol["config"][key] for key in keys}
+    samples = {name: sample(bench.scenario, bench.test, player) for name, player in players.items()}
+    return {"trained": trained, "protocols": samples}

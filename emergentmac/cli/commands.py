@@ -41,8 +41,7 @@ class Command:
         return self._start("train", settings, [each.run.init for each in settings])
 
     def evaluate(self, run: Path | None) -> int:
-        for key in filter(runs.is_for_training, () if run else self.overrides.typed):
-            raise ConfigError(f"{key} means nothing when only baselines are evaluated. Drop it.")
+        runs.refuse_training_keys(() if run else self.overrides.typed)
         settings = [runs.evaluation_settings(run, given) if run else resolve(given) for given in self.given]
         return self._start("evaluate", settings, [run] * len(settings))
 
@@ -133,7 +132,8 @@ class Command:
                 if outcome.error:
                     complain(f"{job.path} failed: {outcome.error}")
             write_csv(sweep.results, sweep_rows(results))
-        show(f"Results: {sweep.results}")
+            _report(sweep)
+        show(f"Results: {sweep.results}, {sweep.report.name}")
         if left := sum(not outcome.summary for outcome in outcomes):
             command = self._resume_command(sweep.path, jobs[0])
             complain(f"{left} of {len(jobs)} jobs did not finish. Continue with: {command}")
@@ -145,7 +145,14 @@ class Command:
         changes = [
             f"{key}={value}" for key, value in (job.changes | {"logger": job.logger}).items() if value is not None
         ]
-        return shlex.join(["python", "-m", "emergentmac", "resume", place, *changes, *self.overrides.launcher_words])
+        return shlex.join(["python", "-m", "emergentmac", "resume", place, *changes, *self.overrides.repeated_words])
+
+
+def _report(sweep: SweepFolder) -> None:
+    from emergentmac.api import reporting  # matplotlib is not needed for a refusal
+
+    with reporting.results_are_safe(show):
+        reporting.write_report(sweep.path)
 
 
 def _check_budget(folder: RunFolder, settings: Settings) -> None:

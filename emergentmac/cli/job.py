@@ -106,7 +106,8 @@ def _run_tracked(job: Job, folder: RunFolder, report: Callable[[Event], None], s
     try:
         with stop.at_once():
             trains = record["task"] == "train"
-            outcome = Outcome(jobs.train(folder, settings, go_on) if trains else jobs.evaluate(folder, settings))
+            summary = jobs.train(folder, settings, go_on, report) if trains else jobs.evaluate(folder, settings, report)
+            outcome = Outcome(summary)
     except Stopped:
         outcome = Outcome()
     except Exception as error:

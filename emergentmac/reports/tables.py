@@ -29,10 +29,14 @@ def run_table(summary: Summary) -> Group:
     table = _table(kpis)
     for name in summary["protocols"]:
         table.add_row(*map(Text, _cells(summary, name, kpis)), style="bold" if name == "learned" else None)
+    notes = [*_legend([summary]), *_population(summary)]
+    return Group(Text("\n".join([setting_line(summary), *_labels(summary)])), table, Text("\n".join(notes)))
+
+
+def setting_line(summary: Summary) -> str:
     config = summary["config"]
     cell = describe({key: config[key] for key in ("scenario", "U", "M", "T", "p_a") if key in config})
-    notes = [*_legend([summary]), *_population(summary)]
-    return Group(Text("\n".join([f"{cell}, {_load(summary)}", *_labels(summary)])), table, Text("\n".join(notes)))
+    return f"{cell}, {_load(summary)}"
 
 
 def sweep_table(jobs: Sequence[JobResult]) -> Group:

@@ -90,9 +90,16 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     """Columns come in order of first use. None and missing values are empty cells."""
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n")
-    writer.writeheader()
+    writer.writerow({key: _as_text(key) for key in writer.fieldnames})
     writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
     write_bytes(path, text.getvalue().encode(errors="backslashreplace"))
+
+
+def read_csv(path: Path) -> list[dict[str, str]]:
+    try:
+        return list(csv.DictReader(io.StringIO(read_bytes(path).decode())))
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise StoreError(f"{path} is damaged. Restore it from a copy.") from error
 
 
 def _as_text(value: Any) -> Any:

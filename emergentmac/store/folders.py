@@ -31,6 +31,8 @@ def fresh_path(label: str) -> Path:
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.report = path / "report.html"
+        self.report_files = path / "report"
         self._lock = FileLock(path / LOCK, timeout=LOCK_WAIT_S)
 
     @contextmanager
@@ -76,6 +78,8 @@ class RunFolder(Folder):
         self.checkpoint = path / "last.ckpt"
         self.episodes = path / "episodes.npz"
         self.summary = path / "summary.json"
+        self.samples = path / "samples.json"
+        self.explanation = path / "explanation.json"
         self.error = path / "error.txt"
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Checkpoints, protocols and per-episode results: the files that hold arrays."""
+"""Checkpoints and protocols: the files that hold tensors."""
 
 import io
 import zipfile
@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from emergentmac.store.files import FORMAT, Document, StoreError, read_document, write_bytes
@@ -30,11 +29,3 @@ def _parse(content: bytes) -> Any:
     if zipfile.ZipFile(io.BytesIO(content)).testzip():  # torch does not verify its own checksums
         raise zipfile.BadZipFile
     return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
-
-
-def write_episodes(path: Path, episodes: Mapping[str, Mapping[str, Any]]) -> None:
-    """One array per protocol and KPI, named `protocol/kpi`."""
-    arrays = {f"{protocol}/{kpi}": values for protocol, kpis in episodes.items() for kpi, values in kpis.items()}
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, format=FORMAT, **arrays)
-    write_bytes(path, buffer.getbuffer())

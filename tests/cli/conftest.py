@@ -97,6 +97,13 @@ def _run_as_leader(words):
 
 
 @pytest.fixture
+def no_reports(monkeypatch):
+    """Saves a second a run, in tests that are about something else."""
+    monkeypatch.setattr("emergentmac.api.jobs._report", lambda *_: None)
+    monkeypatch.setattr("emergentmac.cli.commands._report", lambda *_: None)
+
+
+@pytest.fixture
 def cli(tmp_path, tmp_path_factory, monkeypatch, capfd):
     """No test reads the developer's W&B login or reaches W&B."""
     for name in [name for name in os.environ if name.startswith("WANDB_") or name == "FORCE_COLOR"]:

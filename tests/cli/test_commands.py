@@ -14,6 +14,8 @@ import yaml
 
 from emergentmac.api import jobs
 
+pytestmark = pytest.mark.usefixtures("no_reports")
+
 
 @pytest.fixture
 def run(cli):

@@ -12,6 +12,8 @@ import pytest
 
 from emergentmac.api import jobs
 
+pytestmark = pytest.mark.usefixtures("no_reports")
+
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
 WORDS = shlex.split(
     "experiment=smoke logger=csv scenario=contiguous U=2 M=2 T=8 episodes=512 evaluation.checks=8 algorithm.warmup=2 "

@@ -9,6 +9,8 @@ import pytest
 from emergentmac.api import jobs
 from emergentmac.cli import pool
 
+pytestmark = pytest.mark.usefixtures("no_reports")
+
 
 def statuses(cli):
     return {row["job"]: row["status"] for row in cli.rows("sweep/results.csv")}

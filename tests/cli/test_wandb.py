@@ -16,6 +16,8 @@ import yaml
 
 from emergentmac.cli.options import CONF
 
+pytestmark = pytest.mark.usefixtures("no_reports")
+
 WANDB = (sys.executable, "-m", "wandb")
 PROJECT = {"name": "emergentmac", "entity": {"name": "team"}}
 

@@ -1,0 +1,107 @@
+"""Run folders, read for a report: as plain data, without torch, and with what is wrong with each put into words."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from emergentmac.core.errors import ConfigError, UserError
+from emergentmac.core.settings import Flat
+from emergentmac.reports.comparison import grouped
+from emergentmac.reports.runs import Run, Stat
+from emergentmac.reports.tables import run_table
+from emergentmac.reports.verdict import Summary, verdict
+from emergentmac.store.arrays import read_episodes
+from emergentmac.store.files import read_bytes, read_csv, read_json
+from emergentmac.store.folders import RunFolder, SweepFolder
+
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+"""What a file of the right syntax and the wrong shape raises."""
+
+
+def find_runs(sources: Sequence[Path]) -> dict[Path, Flat]:
+    """Every run in or under `sources`, once, with its values of the swept keys."""
+    found: dict[Path, Flat] = {}
+    for source in sources:
+        runs = dict(_runs_under(source.resolve())) if source.is_dir() else {}
+        if not runs:
+            raise ConfigError(f"{source} holds no run. Name a run, a multirun, or a folder of them.")
+        found |= {path: swept or found.get(path, {}) for path, swept in runs.items()}
+    return found
+
+
+def _runs_under(path: Path) -> Iterator[tuple[Path, Flat]]:
+    sweep = SweepFolder(path)
+    if RunFolder(path).record.is_file():
+        yield path, {}
+    elif sweep.exists():
+        yield from zip(sweep.jobs(), sweep.swept(), strict=True)
+    else:
+        for child in sorted(path.iterdir()):
+            if child.is_dir() and not child.is_symlink() and not child.name.startswith("."):
+                yield from _runs_under(child)
+
+
+def read_runs(found: dict[Path, Flat], seen_from: Path) -> list[Run]:
+    """Runs are named by their paths below the folder that holds them all. Links start at `seen_from`."""
+    root = os.path.commonpath([path.parent for path in found])
+    runs = []
+    for path, swept in found.items():
+        folder, run = RunFolder(path), Run(path.relative_to(root).as_posix(), swept=swept)
+        if folder.report.is_file():
+            run.link = quote(os.fsencode(os.path.relpath(folder.report, seen_from.resolve()).replace(os.sep, "/")))
+        _fill(run, folder)
+        runs.append(run)
+    return runs
+
+
+def _fill(run: Run, folder: RunFolder) -> None:
+    @contextmanager
+    def reading(what: str) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            run.remarks.append(str(error).replace(f"{folder.path}{os.sep}", ""))
+        except MALFORMED:
+            run.remarks.append(f"{what} is damaged, or was not written by emergentmac.")
+
+    def optional(path: Path, read: Callable[[Path], Any]) -> Any:
+        with reading(path.name):
+            return read(path) if path.exists() else {}
+        return {}
+
+    run.status = "unreadable"
+    with reading("run.json, config.yaml or summary.json"):
+        run.task, run.config = folder.read_record()["task"], folder.read_config()
+        if summary := folder.finished_summary(run.config["episodes"]):
+            run.summary, run.status = _checked(summary), "finished"
+        elif folder.error.exists():
+            run.remarks.append(read_bytes(folder.error).decode(errors="replace").partition("\n")[0])
+            run.status = "failed"
+        else:
+            run.remarks.append("It is still running, or was stopped; `resume` continues it.")
+            run.status = "unfinished"
+    run.curves = optional(folder.metrics, _curves)
+    if run.summary:
+        run.ue_goodput = optional(folder.episodes, lambda path: read_episodes(path, "ue_goodput_mbps"))
+        stored = optional(folder.samples, read_json)
+        run.samples = stored.get("protocols", {})
+        run.trained = stored.get("trained", {}) if run.task == "evaluate" else {}
+        run.explanation = optional(folder.explanation, read_json)
+
+
+def _checked(summary: Summary) -> Summary:
+    """Read a summary as a report will, so that a malformed one fails alone."""
+    run_table(summary)
+    verdict(summary)
+    for kpis in summary["protocols"].values():
+        for estimate in kpis.values():
+            Stat.of(estimate)
+    return summary
+
+
+def _curves(path: Path) -> dict[int, list[tuple[float, float]]]:
+    seeds = grouped(read_csv(path), lambda row: int(row["seed"]))
+    return {seed: [(float(row["episodes"]), float(row["fitness"])) for row in rows] for seed, rows in seeds.items()}

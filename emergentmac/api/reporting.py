@@ -1,0 +1,55 @@
+"""Writes reports. Nothing here imports torch."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from emergentmac.api.reading import MALFORMED, find_runs, read_runs
+from emergentmac.reports.canvas import Chart
+from emergentmac.reports.page import Page, compose
+from emergentmac.store.files import StoreError, write_bytes, write_csv, writing
+from emergentmac.store.folders import Folder
+
+
+def write_report(folder: Path, sources: Sequence[Path] = (), files: bool = False) -> Page:
+    """Write `report.html` in `folder`, about the runs under `sources`, or else about `folder` itself.
+
+    With `files`, also write each figure as PDF and PNG, and each table as CSV and LaTeX.
+    """
+    place, sources = Folder(folder), sources or [folder]
+    runs = read_runs(find_runs(sources), folder)
+    try:
+        page = compose(", ".join(source.resolve().name for source in sources[:3]) + ", ..." * (len(sources) > 3), runs)
+        html = page.html()
+    except MALFORMED as error:
+        raise StoreError(f"Cannot draw these runs ({error!r}). Was a file in one of them edited?") from error
+    write_bytes(place.report, html)
+    if files:
+        _write_files(place.report_files, page)
+    return page
+
+
+def _write_files(folder: Path, page: Page) -> None:
+    if folder.is_symlink():
+        raise StoreError(f"{folder} is a link to elsewhere. Remove it, or name another folder with out=.")
+    with writing(folder):
+        folder.mkdir(exist_ok=True)
+    for section in page.sections:
+        for item in section.items:
+            stem = section.prefix + item.name
+            if isinstance(item, Chart):
+                for suffix in ("pdf", "png"):
+                    write_bytes(folder / f"{stem}.{suffix}", item.render(suffix))
+            else:
+                write_csv(folder / f"{stem}.csv", item.records())
+                write_bytes(folder / f"{stem}.tex", item.latex().encode(errors="replace"))
+
+
+@contextmanager
+def results_are_safe(warn: Callable[[str], None]) -> Iterator[None]:
+    """Once the results are stored, a report that fails is only a warning."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        warn(f"The results are saved, but their report is missing or incomplete: {cause}.")

@@ -1,0 +1,47 @@
+"""`report DIR... [out=FOLDER]`: one page about any runs, with its figures and tables as files."""
+
+import os
+from pathlib import Path
+
+from emergentmac.api.reading import find_runs
+from emergentmac.cli.display import show
+from emergentmac.core.errors import ConfigError
+from emergentmac.store.folders import Folder, RunFolder, SweepFolder, fresh_path
+
+USAGE = "Write: report DIR... [out=FOLDER]."
+
+
+def main(words: list[str]) -> int:
+    sources, out = _parse(words)
+    find_runs(sources)  # refuse before a folder is made, and before matplotlib loads
+    if (
+        out is None
+        and len(sources) == 1
+        and (RunFolder(sources[0]).record.is_file() or SweepFolder(sources[0]).exists())
+    ):
+        folder = Folder(sources[0])
+    else:
+        folder = Folder(out or fresh_path("report"))
+        with folder.claimed():
+            pass
+
+    from emergentmac.api.reporting import write_report
+
+    page = write_report(folder.path, sources, files=True)
+    show(*page.warnings, f"Report: {folder.report}", f"Figures and tables: {folder.report_files}", page.verdict)
+    return 0
+
+
+def _parse(words: list[str]) -> tuple[list[Path], Path | None]:
+    sources, out = [], None
+    for word in words:
+        key, equals, value = word.partition("=")
+        if not equals or os.path.isdir(word):  # noqa: PTH112  # Path.is_dir raises on a long override
+            sources.append(Path(word))
+        elif key == "out" and value and out is None:
+            out = Path(value)
+        else:
+            raise ConfigError(f"{word} is not a folder, and report takes no setting but one out=. {USAGE}")
+    if not sources:
+        raise ConfigError(f"report needs a folder of results. {USAGE}")
+    return sources, out

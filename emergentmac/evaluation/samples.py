@@ -1,0 +1,66 @@
+"""What KPIs average away: the delay of each SDU, and one episode slot by slot."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from emergentmac.core.protocol import Protocol
+from emergentmac.core.rollout import Slot, play
+from emergentmac.evaluation.scoring import Episodes
+from emergentmac.scenarios.cell import Cell
+from emergentmac.scenarios.grid import GridState
+from emergentmac.scenarios.slotted import SlottedState
+
+TRACED_SLOTS = 32
+
+
+@torch.inference_mode()
+def sample(cell: Cell[Any], episodes: Episodes, protocol: Protocol) -> dict[str, Any]:
+    """`trace`: the start of the first episode, as lists by slot and UE.
+
+    `delays`: how many SDUs of all the episodes were received after 0, 1, 2... slots. It is empty for a
+    scenario whose order of service is not known.
+    """
+    trace: list[dict[str, Any]] = []
+    counts = []
+    for slot in play(cell, protocol, episodes.streams()):
+        if len(trace) < TRACED_SLOTS:
+            trace.append({name: values[0].tolist() for name, values in _events(cell, slot).items()})
+        state = slot.after
+        if isinstance(state, SlottedState | GridState):
+            entered = state.delay_ttis if isinstance(state, SlottedState) else state.arrived
+            counts.append(torch.stack([entered, state.received_bits // cell.sdu_bits]).int().cpu())
+    delays = torch.zeros(0, dtype=torch.int64)
+    if counts:
+        work_out = _accounted_delays if isinstance(state, SlottedState) else _fifo_delays
+        delays = work_out(*torch.stack(counts, dim=-1))
+    return {"trace": {name: [row[name] for row in trace] for name in trace[0]}, "delays": delays.bincount().tolist()}
+
+
+def _events(cell: Cell[Any], slot: Slot[Any]) -> dict[str, Tensor]:
+    level, footprint = slot.ue.seen["level"][:1], cell.spec.footprint > 0
+    resources = footprint[:, footprint.any(0)]
+    return {
+        "level": level,
+        "rbs": (resources[slot.action[:1]] & (level > 0)[..., None]).int(),
+        "action": slot.action,
+        "received": slot.after.received_bits > slot.before.received_bits,
+        "collided": slot.after.collided > slot.before.collided,
+        "arrival": slot.after.arrived > slot.before.arrived,
+        "ucm": slot.ucm.symbol.masked_fill(~slot.ucm.sent, -1),
+        "dcm": slot.dcm.symbol.masked_fill(~slot.dcm.sent, -1),
+    }
+
+
+def _accounted_delays(total_delay: Tensor, received: Tensor) -> Tensor:
+    """From running totals [B, U, T], where a UE delivers at most one SDU in a slot."""
+    zero = torch.zeros_like(received[..., :1])
+    return total_delay.diff(prepend=zero)[received.diff(prepend=zero) > 0]
+
+
+def _fifo_delays(arrived: Tensor, received: Tensor) -> Tensor:
+    """From running counts [B, U, T] of a queue that loses nothing. An SDU can be sent the slot after it arrives."""
+    number = torch.arange(1, arrived.shape[-1] + 1, dtype=arrived.dtype).expand_as(arrived).contiguous()
+    waited = torch.searchsorted(received, number) - torch.searchsorted(arrived, number) - 1
+    return waited[number <= received[..., -1:]]

@@ -1,0 +1,158 @@
+"""A report's tables, each of which can become HTML, CSV and LaTeX."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from emergentmac.reports.comparison import Family, is_number
+from emergentmac.reports.records import kind_of
+from emergentmac.reports.runs import Run, Stat, credit
+from emergentmac.reports.verdict import outcome
+
+MAIN_KPIS = ("objective", "fitness", "goodput_mbps", "jfi", "collision_rate", "delay_ttis", "control_kbps")
+TEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[]*"}  # after \\ they would be its argument
+    | {chr(code): " " for code in range(32)}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "≤": r"$\leq$",
+        "≥": r"$\geq$",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    address: str | None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A cell is text, a number, a `Stat` with its 95% interval, a `Link`, or None."""
+
+    name: str
+    title: str
+    caption: str
+    rows: Sequence[Mapping[str, Any]]
+    runs: Sequence[Run]
+    """Where the rows come from."""
+    folded: bool = False
+
+    @property
+    def credit(self) -> str:
+        return credit(self.runs)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(key for row in self.rows for key in row))
+
+    def is_numeric(self, column: str) -> bool:
+        return any(is_number(cell) or isinstance(cell, Stat) for cell in (row.get(column) for row in self.rows))
+
+    def records(self) -> list[dict[str, Any]]:
+        """Rows for a CSV file: full precision, intervals in their own columns, and the learner in each."""
+        method = self.runs[0].method if len(self.runs) == 1 else {}
+        return [
+            method | {k: v for key, cell in row.items() for k, v in _fields(key, cell).items()} for row in self.rows
+        ]
+
+    def latex(self) -> str:
+        """A `table` float. It needs the booktabs and adjustbox packages."""
+        columns = self.columns
+        body = [[text(row.get(column)) for column in columns] for row in self.rows]
+        head, *rows = (" & ".join(cell.translate(TEX) for cell in row) + r" \\" for row in [columns, *body])
+        caption = f"{self.title} ({self.credit}). {self.caption}".translate(TEX)
+        alignment = "".join("r" if self.is_numeric(column) else "l" for column in columns)
+        lines = [
+            r"\begin{table}\centering",
+            rf"\caption{{{caption}}}",
+            r"\begin{adjustbox}{max width=\linewidth}",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            *(r"\toprule", head, r"\midrule", *rows, r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{adjustbox}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def text(cell: Any) -> str:
+    if isinstance(cell, Stat):
+        digits = 1 if abs(cell.mean) >= 100 else 4 if abs(cell.mean) < 0.1 else 3
+        return f"{cell.mean:.{digits}f}" + (f" ± {cell.above:.{digits}f}" if cell.above else "")
+    return "-" if cell is None else f"{cell:#.4g}" if isinstance(cell, float) else str(cell)
+
+
+def _fields(key: str, cell: Any) -> dict[str, Any]:
+    if isinstance(cell, Stat):
+        return {key: cell.mean, f"{key}_ci95": cell.above}
+    return {key: str(cell) if isinstance(cell, Link) else cell}
+
+
+INTERVALS = "On the test episodes, with 95% intervals."
+
+
+def run_sheets(run: Run) -> list[Sheet]:
+    """The main KPIs by protocol, the members of a population, and then every KPI."""
+    protocols = run.summary["protocols"]
+    kpis = list(dict.fromkeys(kpi for values in protocols.values() for kpi in values))
+    main = [
+        {"protocol": name, "kind": kind_of(run.summary, name)} | {k: run.stat(name, k) for k in MAIN_KPIS if k in kpis}
+        for name in protocols
+    ]
+    objective = f"The objective is {run.summary['labels']['objective']}."
+    sheets = [Sheet("results", "Results", f"{INTERVALS} {objective}", main, [run])]
+    if population := run.summary.get("population"):
+        about = (
+            f"On the test episodes. Learned is seed {population['fittest_seed']}, chosen on the evaluation episodes."
+        )
+        sheets.append(Sheet("seeds", "Each seed", about, population["members"], [run]))
+    every = [{"KPI": kpi} | {name: run.stat(name, kpi) for name in protocols} for kpi in kpis]
+    return [*sheets, Sheet("kpis", "Every KPI", INTERVALS, every, [run], folded=True)]
+
+
+def settings_sheet(run: Run) -> Sheet:
+    rows = [{"key": key, "value": str(value)} for key, value in run.config.items()]
+    return Sheet("settings", "Settings", "As in config.yaml.", rows, [run], folded=True)
+
+
+def verdicts_sheet(runs: Sequence[Run]) -> Sheet:
+    rows = []
+    for run in runs:
+        row: dict[str, Any] = {"run": Link(run.name, run.link), **run.method, "result": run.status}
+        if run.summary:
+            rival, verdict = run.summary["best_baseline"], run.summary.get("verdict")
+            row |= {"fitness": run.stat("learned", "fitness"), "best hand-made": rival}
+            row["its fitness"] = run.stat(rival, "fitness")
+            if verdict:
+                row |= {
+                    "result": outcome(run.summary),
+                    "gain": Stat.of(verdict["difference"]),
+                    "ratio": verdict["ratio"],
+                }
+        rows.append(row)
+    about = f"{INTERVALS} The gain is the paired difference to the best hand-made protocol in the run's own setting."
+    return Sheet("verdicts", "Each run", about, rows, runs)
+
+
+def comparison_sheet(family: Family) -> Sheet:
+    """A row per run and protocol."""
+    rows = [
+        {"run": run.name, **run.method, **point.values, "protocol": name}
+        | {kpi: run.stat(name, kpi) for kpi in MAIN_KPIS if kpi in kpis}
+        for point in family.points
+        for run in point.runs
+        for name, kpis in run.summary["protocols"].items()
+    ]
+    return Sheet("results", "Every protocol of every run", INTERVALS, rows, family.runs, folded=True)

@@ -1,0 +1,128 @@
+"""Figures across settings: KPIs against a swept key, and the robustness map."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+
+from emergentmac.reports.canvas import Chart, add_legend, errors, heading, label, looks, panels, shade
+from emergentmac.reports.charts import KPIS, MAX_PANELS, WHISKERS
+from emergentmac.reports.comparison import Family, Point, is_number
+from emergentmac.reports.runs import Stat
+
+MAX_KPIS = 6
+MAX_LINES = 10
+MAX_TICKS = 12
+HOLLOW: dict[str, Any] = {"linestyle": "--", "markerfacecolor": "white"}
+
+Line = tuple[list[tuple[Point, str]], dict[str, Any]]
+"""The protocol to read at each point, and how the line looks."""
+
+
+def against(family: Family, key: str) -> Chart:
+    kpis = [kpi for kpi in KPIS if _tells_something(family, kpi)][:MAX_KPIS]
+    figure, axes = panels(len(kpis), family.runs, (3.3, 2.2))
+    ticks, slices = family.ticks(key), family.slices(key)
+    numeric = all(map(is_number, ticks))
+    places = {tick: tick if numeric else number for number, tick in enumerate(ticks)}
+    lines = list(_lines(slices))
+    for each, kpi in zip(axes, kpis, strict=True):
+        for reads, look in lines:
+            marks = [(places[point.values[key]], stat) for point, name in reads if (stat := point.stat(name, kpi))]
+            if marks:
+                xs, stats = zip(*sorted(marks), strict=True)
+                joined: dict[str, Any] = {} if numeric else {"linestyle": ""}
+                each.errorbar(xs, [stat.mean for stat in stats], errors(stats), linewidth=1.2, **look | joined)
+        each.set(xlabel=key, ylabel=label(kpi))
+        if not numeric:
+            each.set_xticks(range(len(ticks)), map(heading, map(str, ticks)), rotation=20, ha="right")
+            each.margins(x=0.2)
+        elif len(ticks) <= 6 and all(isinstance(tick, int) for tick in ticks):
+            each.set_xticks(ticks)
+    caption = WHISKERS
+    if len(slices) > 1:
+        axes[0].errorbar([], [], color="grey", label="best hand-made", marker="o", **HOLLOW)
+        caption += " Filled marks are learned; hollow marks are the best hand-made protocol at each point."
+    add_legend(figure)
+    if len(slices) > MAX_LINES:
+        caption += f" These are the first {MAX_LINES} of {len(slices)} mixes of the other keys; the table has all."
+    return Chart("against_" + re.sub(r"\W", "_", key)[:80], f"KPIs against {key}", caption, figure)
+
+
+def _tells_something(family: Family, kpi: str) -> bool:
+    if kpi in ("fitness", "goodput_mbps"):
+        return kpi != "fitness" or family.one_objective
+    stats = (point.stat(name, kpi) for point in family.points for name in point.protocols if name != "untrained")
+    return any(stat.mean for stat in stats if stat)
+
+
+def _lines(slices: dict[str, list[Point]]) -> Iterator[Line]:
+    """Every protocol if one key is swept. Otherwise, learned and its rival for each mix of the other keys."""
+    if len(slices) == 1:
+        (points,) = slices.values()
+        names = list(dict.fromkeys(name for point in points for name in point.protocols if name != "untrained"))
+        for name in names:
+            ours = {"zorder": 3} if name == "learned" else {"linestyle": "--"}
+            yield [(point, name) for point in points], looks(names)[name] | ours
+        return
+    for number, (title, points) in enumerate(list(slices.items())[:MAX_LINES]):
+        learned = "learned" in points[0].protocols
+        look = {"color": shade(number), "marker": "o"}
+        hollow = HOLLOW | {"label": None if learned else title}
+        yield [(point, "learned") for point in points], look | {"label": title, "zorder": 3}
+        yield [(point, point.rival) for point in points], look | hollow
+
+
+def robustness(family: Family) -> Chart:
+    """The gain over the best hand-made protocol, on the first two axes, with a panel for each mix of the rest."""
+    across, down = family.axes[0], family.axes[1] if len(family.axes) > 1 else None
+    columns, rows = family.ticks(across), family.ticks(down) if down else [None]
+    slices = family.slices(*family.axes[:2])
+    shown = dict(list(slices.items())[:MAX_PANELS])
+    size = (1.2 + 0.75 * min(len(columns), MAX_TICKS), 0.9 + 0.42 * min(len(rows), MAX_TICKS))
+    figure, axes = panels(len(shown), family.runs, size)
+    reach = max((abs(gain.mean) for point in family.points if (gain := point.gain())), default=0.0) or 1.0
+    for each, (title, points) in zip(axes, shown.items(), strict=True):
+        cells = {(rows.index(p.values[down] if down else None), columns.index(p.values[across])): p for p in points}
+        gains = np.full((len(rows), len(columns)), np.nan)
+        for (row, column), point in cells.items():
+            if gain := point.gain():
+                gains[row, column] = gain.mean
+                if max(gains.shape) <= MAX_TICKS:
+                    ink = "white" if abs(gain.mean) > 0.6 * reach else "black"
+                    each.text(column, row, _cell_text(point, gain), ha="center", va="center", fontsize=8, color=ink)
+            if _is_home(point):
+                each.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, linewidth=2, clip_on=False))
+        edges = (np.arange(len(ticks) + 1) - 0.5 for ticks in (columns, rows))
+        mesh = each.pcolormesh(*edges, gains, cmap="RdBu", vmin=-reach, vmax=reach, zorder=0)
+        _mark_axes(each, columns, rows if down else [])
+        each.set(title=heading(title), xlabel=across, ylabel=down or "", facecolor="#bbbbbb")
+    figure.colorbar(mesh, ax=axes, label="fitness over the best hand-made")
+    caption = (
+        "The trained protocol's fitness less that of the best hand-made one, which is tuned anew for each cell, and "
+        "their ratio. Blue is a win and red a loss. A cell says tie if its interval holds 0, is grey if it has no "
+        "result, and is framed if the protocol was trained there."
+    )
+    if len(slices) > len(shown):
+        caption += f" These are the first {len(shown)} of {len(slices)} mixes of the other keys; the table has all."
+    return Chart("robustness", "Robustness map", caption, figure)
+
+
+def _cell_text(point: Point, gain: Stat) -> str:
+    ratio = point.runs[0].summary["verdict"]["ratio"] if len(point.runs) == 1 else None
+    tied = gain.mean - gain.below <= 0 <= gain.mean + gain.above
+    return f"{gain.mean:+.3f}" + ("\ntie" if tied else "" if ratio is None else f"\n{ratio:.2f}x")
+
+
+def _is_home(point: Point) -> bool:
+    run = point.runs[0]
+    return bool(run.trained) and all(run.config.get(key) == value for key, value in run.trained.items())
+
+
+def _mark_axes(axes: Axes, columns: Sequence[Any], rows: Sequence[Any]) -> None:
+    for axis, ticks in ((axes.xaxis, columns), (axes.yaxis, rows)):
+        step = -(-len(ticks) // MAX_TICKS) or 1
+        axis.set_ticks(range(0, len(ticks), step), [str(tick) for tick in ticks[::step]])

@@ -1,0 +1,163 @@
+"""Reports, from the command line to a browser."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from emergentmac.api import jobs
+from emergentmac.cli.main import main
+
+TINY = ("experiment=smoke", "logger=csv", "T=8", "episodes=128", "algorithm.round_episodes=128")
+QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    path = tmp_path_factory.mktemp("trained") / "run"
+    assert main([*TINY, "seeds=2", f"out={path}"]) == 0
+    return path
+
+
+@pytest.fixture
+def copy(cli, trained):
+    """Copies the trained run, as if it had had other settings."""
+
+    def make(name, **config):
+        path = shutil.copytree(trained, Path(name))
+        summary = json.loads((path / "summary.json").read_text())
+        (path / "summary.json").write_text(json.dumps(summary | {"config": summary["config"] | config}))
+        return path
+
+    return make
+
+
+@pytest.fixture
+def browse():
+    """Opens a report in Chromium, and fails on any console message, script error, dialog or request."""
+    chromium = shutil.which("chromium") or pytest.skip("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        flags = ["--no-first-run", *(f"--disable-{feature}" for feature in QUIET)]
+        page, events = playwright.chromium.launch(executable_path=chromium, args=flags).new_page(), []
+        for kind in ("console", "pageerror", "dialog"):
+            page.on(kind, lambda event: events.append(str(event)))
+        page.on("request", lambda request: request.url.startswith("data:") or events.append(request.url))
+
+        def open_report(folder):
+            events.clear()
+            address = Path(folder, "report.html").resolve().as_uri()
+            page.goto(address)
+            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+            assert page.locator("script").count() == 0
+            assert events == [address]
+            return page
+
+        yield open_report
+
+
+def figures(page):
+    return page.evaluate("[...document.querySelectorAll('figure')].map(figure => figure.id)")
+
+
+def test_run_ends_with_a_report_that_explain_adds_to(cli, copy, browse):
+    run = copy("run")
+    page = browse(run)
+    assert page.locator("p").first.inner_text() == cli.ok("resume", run).out.splitlines()[-1]
+    assert figures(page) == ["learning", "profile", "ue_goodput", "delay", "control", "episode"]
+    cli.ok("explain", run)
+    assert figures(browse(run))[-1] == "listening"
+    assert page.locator("#downlink, #uplink, #interventions, #rules, #cross_play").count() == 5
+    cli.ok("resume", run, "episodes=256")
+    assert "Not explained yet" in browse(run).inner_text("body")
+
+
+def test_grid_of_evaluations_ends_with_a_robustness_map(cli, copy, browse):
+    cli.ok("evaluate", copy("run"), "-m", "U=2,4", "logger=csv", "out=sweep")
+    page = browse("sweep")
+    assert figures(page)[:2] == ["robustness", "against_U"]
+    page.click("text=1_U-4 >> nth=0")
+    page.wait_for_url("**/sweep/1_U-4/report.html")
+    assert page.title() == "1_U-4"
+
+
+def test_names_stay_text_and_runs_without_results_are_named(cli, copy, browse):
+    names = ["<script>", "=1+1", '"><img src=x onerror=alert(1)>', "javascript:alert(1)"]
+    for number, name in enumerate(names):
+        copy(f"all/{name}", U=number + 1, init=f"$\\oops$ {name}")
+    (copy("all/stopped") / "summary.json").unlink()
+    copy("all/extended", episodes=64)
+    (copy("all/failed") / "summary.json").rename("all/failed/error.txt")
+    (copy("all/edited") / "summary.json").write_text('{"format": 1, "config": {"episodes": 128}}')
+    (copy("all/other", scenario="<b>") / "episodes.npz").write_text("cut")
+    result = cli.ok("report", "all", "out=page")
+
+    statuses = {"stopped": "unfinished", "extended": "unfinished", "failed": "failed", "edited": "unreadable"}
+    page = browse("page")
+    assert set(page.locator("#verdicts td:first-child").all_inner_texts()) == {*names, *statuses, "other"}
+    assert "4 of 9 runs have no results" in page.inner_text(".verdict")
+    for text in (page.inner_text(".warnings"), result.out):
+        assert all(f"{name} is in no figure: its status is {status}" in text for name, status in statuses.items())
+        assert "not comparable" in text
+        assert "other: episodes.npz is damaged" in text
+    assert all(link.startswith("file:") for link in page.evaluate("[...document.links].map(link => link.href)"))
+    rows = {row["run"]: row for row in cli.rows("page/report/verdicts.csv")}
+    assert rows.keys() >= {"<script>", "'=1+1"}
+    assert (rows["stopped"]["result"], rows["stopped"]["fitness"]) == ("unfinished", "")
+    assert {row["run"] for row in cli.rows("page/report/1_results.csv")}.isdisjoint(statuses)
+
+
+def test_verb_writes_every_figure_and_table_without_torch(cli, copy):
+    run = copy("run")
+    (run / "samples.json").unlink()
+    before = cli.contents(run)
+    no_torch = "import sys; sys.modules['torch'] = None; from emergentmac.cli.main import main; sys.exit(main())"
+    result = cli.shell("report", run, program=(sys.executable, "-c", no_torch))
+    assert (result.code, result.err) == (0, "")
+    del before[run / "report.html"]
+    assert cli.contents(run).items() >= before.items()
+    for name in ("learning", "profile", "ue_goodput", "control"):
+        assert (run / f"report/{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert (run / f"report/{name}.png").read_bytes().startswith(b"\x89PNG")
+    for name in ("results", "seeds", "kpis"):
+        assert "learner MADDPG+, prior signalling" in (run / f"report/{name}.tex").read_text()
+        assert cli.rows(run / f"report/{name}.csv")[0].items() >= {"learner": "MADDPG+", "prior": "signalling"}.items()
+    row, fitness = cli.rows(run / "report/results.csv")[0], cli.summary(run)["protocols"]["learned"]["fitness"]
+    assert (float(row["fitness"]), float(row["fitness_ci95"])) == (fitness["mean"], fitness["ci95"])
+
+
+@pytest.mark.parametrize(
+    "words", ["U=1 T=1", "scenario=bitmap U=9 p_a=0 T=2", "evaluate scenario=contiguous tbler=1 T=2"]
+)
+def test_edge_settings_are_drawn(cli, words):
+    small = TINY[:2] if "evaluate" in words else TINY
+    assert "report" not in cli.ok(*words.split()[:1], *small, *words.split()[1:], "out=run").out
+    assert 'id="episode"' in Path("run/report.html").read_text()
+
+
+def test_failed_report_is_a_warning_and_loses_no_result(cli, monkeypatch):
+    monkeypatch.setattr(jobs, "sample", lambda *_: 1 / 0)
+    monkeypatch.setattr(jobs, "write_report", lambda *_: 1 / 0)
+    assert "report is missing or incomplete: division by zero" in cli.ok(*TINY, "out=run").out
+    assert "is finished" in cli.ok("resume", "run").out
+    assert not Path("run/error.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("", "needs a folder"),
+        ("run gone", "gone holds no run"),
+        ("run U=4", "no setting"),
+        ("run out=run", "not empty"),
+    ],
+)
+def test_refusals(cli, copy, words, expected):
+    copy("run")
+    before = cli.contents(".")
+    result = cli("report", *words.split())
+    assert (result.code, result.err.count("\n")) == (2, 1)
+    assert expected in result.err
+    assert cli.contents(".") == before
