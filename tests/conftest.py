@@ -1,6 +1,10 @@
+import sys
+from pathlib import Path
+
 import pytest
 
-from emergentmac.api.settings import resolve
+from emergentmac.api import plugins
+from emergentmac.api.settings import ADDED, CHOICES, resolve
 
 SMALL = {"evaluation.episodes": 16, "evaluation.test_episodes": 32, "evaluation.checks": 2, "episodes": 64}
 
@@ -17,3 +21,28 @@ def cell():
 def small():
     """Builds settings for a run of a moment."""
     return lambda **keys: resolve(SMALL | {"algorithm.round_episodes": 32, "algorithm.batch": 64} | keys)
+
+
+@pytest.fixture
+def forget_plugins(monkeypatch):
+    """Leaves the process as if it had loaded no plug-in: when called, and after the test."""
+    from hydra.core.config_store import ConfigStore
+
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    path = list(sys.path)
+
+    def forget():
+        folders = {Path(folder) for folder in sys.path[len(path) :]}
+        for name, module in list(sys.modules.items()):
+            if Path(vars(module).get("__file__") or "/").parent in folders:
+                del sys.modules[name]
+        for group, name in ADDED:
+            del CHOICES[group][name]
+            ConfigStore.instance().repo.pop(group, None)
+        for registry in (ADDED, plugins.BASELINES, plugins.FILES):
+            registry.clear()
+        sys.path[:] = path
+
+    yield forget
+    forget()

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from emergentmac.api.assembly import build_actors, build_scenario, check_fits, load_members
+from emergentmac.api.rivals import checked_rivals
 from emergentmac.api.settings import Settings
-from emergentmac.baselines.registry import rivals_of
 from emergentmac.core.protocol import Protocol
 from emergentmac.evaluation.coordination import Transcript
 from emergentmac.evaluation.scoring import Episodes, Scores, mean, per_episode
@@ -33,7 +33,7 @@ class Bench:
         self.scenario = build_scenario(settings)
         self.evaluation = Episodes(self.scenario, "evaluation", settings.evaluation.episodes)
         self.test = Episodes(self.scenario, "test", settings.evaluation.test_episodes)
-        self.rivals = rivals_of(self.scenario)
+        self.rivals = checked_rivals(settings, self.scenario)
         self.parameters = {name: self.evaluation.tune(baseline) for name, baseline in self.rivals.baselines.items()}
         self.references = {}
         for name in self.parameters:

@@ -3,11 +3,12 @@
 Nothing here imports torch, so refusals come at once. `api.jobs` does the work in a folder.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from emergentmac.api.settings import Settings, resolve
+from emergentmac.api.plugins import BASELINES
+from emergentmac.api.settings import PLUGIN_ADVICE, Settings, resolve
 from emergentmac.core.errors import ConfigError
 from emergentmac.core.settings import Flat
 from emergentmac.store.files import read_bytes, write_bytes, write_json, write_yaml
@@ -28,6 +29,8 @@ def create(path: Path, settings: Settings, task: Task = "train", protocol: Path 
     """
     folder = RunFolder(path)
     content = read_bytes(protocol) if protocol else None
+    if own := BASELINES.get(settings.flat["scenario"]):
+        notes["own_baselines"] = list(own)
     with folder.claimed():
         if content is not None:
             write_bytes(folder.start if task == "train" else folder.protocol, content)
@@ -52,7 +55,11 @@ def resumed_settings(folder: RunFolder, changes: Mapping[str, Any]) -> Settings:
             )
     if "episodes" in changes and folder.read_record()["task"] == "evaluate":
         raise ConfigError(f"episodes means nothing for {folder.path}, an evaluation. Resume the run that trained.")
-    return resolve(folder.read_config() | dict(changes))
+    settings = resolve(folder.read_config() | dict(changes))
+    for name in folder.read_record().get("own_baselines", []):  # or the verdict would be against a lesser rival
+        if name not in BASELINES.get(settings.flat["scenario"], {}):
+            raise ConfigError(f"{folder.path} has a baseline, {name}, that is not loaded.{PLUGIN_ADVICE}")
+    return settings
 
 
 def evaluation_settings(run: Path, changes: Mapping[str, Any]) -> Settings:
@@ -68,6 +75,11 @@ def evaluation_settings(run: Path, changes: Mapping[str, Any]) -> Settings:
     if changes.keys() & {"L_SDU", "density"}:  # either replaces the other
         stored |= {"L_SDU": None, "density": None}
     return resolve(stored | dict(changes))
+
+
+def refuse_training_keys(keys: Iterable[str]) -> None:
+    for key in filter(is_for_training, keys):
+        raise ConfigError(f"{key} means nothing when only baselines are evaluated. Drop it.")
 
 
 def is_for_training(key: str) -> bool:

@@ -76,15 +76,18 @@ MODES: dict[str, type[ModeSettings]] = {
     "access_learning": AccessLearningSettings,
 }
 
-CHOICES: dict[str, Mapping[str, type[Group]]] = {
-    "scenario": SCENARIOS,
-    "algorithm": ALGORITHMS,
-    "reward": REWARDS,
-    "network": NETWORKS,
-    "prior": PRIORS,
-    "mode": MODES,
+CHOICES: dict[str, dict[str, type[Group]]] = {
+    "scenario": dict(SCENARIOS),
+    "algorithm": dict(ALGORITHMS),
+    "reward": dict(REWARDS),
+    "network": dict(NETWORKS),
+    "prior": dict(PRIORS),
+    "mode": dict(MODES),
 }
 """Each group's choices. A choice may give defaults to the groups after it."""
+ADDED: dict[tuple[str, str], str] = {}
+"""The groups and names of the choices that plug-ins added, each with the shipped choice that it extends, if any."""
+PLUGIN_ADVICE = " For a plug-in's, add --plugin FILE."
 FIXED: dict[str, type[Group]] = {"run": RunSettings, "evaluation": EvaluationSettings}
 SHORT_KEYS = ("U", "M", "T", "p_a", "L_SDU", "density", "tbler", "cbler", "kappa", "V_DCM", "V_UCM")
 
@@ -119,7 +122,7 @@ def resolve(given: Mapping[str, Any] | None = None) -> Settings:
     values = RunSettings.defaults | given
     classes: dict[str, type[Group]] = {}
     for group, choices in CHOICES.items():
-        classes[group] = choices[choose(group, values[group], choices)]
+        classes[group] = choices[choose(group, values[group], choices, PLUGIN_ADVICE)]
         values |= classes[group].defaults | given
     classes |= FIXED
     keys = [*CHOICES, *(key_of(group, name) for group, cls in classes.items() for name in cls.rules())]
@@ -156,13 +159,13 @@ def _stray(key: str, keys: list[str], values: Flat) -> str:
 
 def _check_mix(settings: Settings) -> None:
     flat = settings.flat
-    if flat["reward"] not in settings.scenario.rewards:
+    if flat["reward"] not in settings.scenario.rewards and ("reward", flat["reward"]) not in ADDED:
         raise ConfigError(
             f"reward={flat['reward']} means nothing with scenario={flat['scenario']}. "
             f"Choose from: {', '.join(settings.scenario.rewards)}."
         )
     for group, accepted in settings.algorithm.accepts.items():
-        if flat[group] not in accepted:
+        if flat[group] not in accepted and ADDED.get((group, flat[group])) not in accepted:
             raise ConfigError(
                 f"algorithm={flat['algorithm']} is defined with {group}={accepted[0]}, not {group}={flat[group]}. "
                 f"Drop {group}, or choose another algorithm."

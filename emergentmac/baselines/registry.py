@@ -59,5 +59,5 @@ RIVALS: dict[type, Rivals] = {
 
 
 def rivals_of(scenario: Scenario[Any]) -> Rivals:
-    """Those registered for the scenario's class, or for its nearest base."""
-    return next(RIVALS[base] for base in type(scenario).__mro__ if base in RIVALS)
+    """Those registered for the scenario's class, or for its nearest base; none if it has neither."""
+    return next((RIVALS[base] for base in type(scenario).__mro__ if base in RIVALS), Rivals({}))

@@ -13,6 +13,7 @@ from hydra.core.utils import setup_globals
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
+from emergentmac.api import plugins
 from emergentmac.cli.display import complain, show
 from emergentmac.cli.job import Job, Outcome
 from emergentmac.cli.overrides import LAUNCHER, Overrides, quoted
@@ -30,7 +31,7 @@ def launch(jobs: Sequence[Job], sweep: Path, overrides: Overrides) -> list[Outco
         "hydra.output_subdir=null",
         "hydra/job_logging=none",
     )
-    task = partial(_run_queued, [replace(job, path=job.path.resolve()) for job in jobs])
+    task = partial(_run_queued, [replace(job, path=job.path.resolve()) for job in jobs], plugins.FILES)
     show(f"Submitting {len(jobs)} jobs with {LAUNCHER}={overrides.launcher}, and waiting for them.")
     try:
         context = HydraContext(config_loader=overrides.loader, callbacks=Callbacks())
@@ -44,8 +45,9 @@ def launch(jobs: Sequence[Job], sweep: Path, overrides: Overrides) -> list[Outco
     return [Outcome(job.finished_summary()) for job in jobs]
 
 
-def _run_queued(jobs: Sequence[Job], config: DictConfig) -> Outcome:
+def _run_queued(jobs: Sequence[Job], plugin_files: Sequence[Path], config: DictConfig) -> Outcome:
     """Runs on the node. A job that is requeued comes here again, and carries on from its checkpoint."""
+    plugins.load_plugins(plugin_files)
     with Stop() as stop:
         (outcome,) = run_locally([jobs[config.job]], 1, stop)
     if stop.signal and outcome.status == "unfinished":

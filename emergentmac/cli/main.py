@@ -10,12 +10,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
+from emergentmac.api.plugins import load_plugins
+from emergentmac.api.settings import Settings, resolve
 from emergentmac.cli.reference import help_text
 from emergentmac.core.errors import ConfigError, UserError
 from emergentmac.core.settings import suggestion
 
 READERS = ("explain", "report", "export")  # each is a module of cli/ with a main(words)
-VERBS = ("train", "evaluate", "resume", *READERS)
+VERBS = ("train", "evaluate", "resume", "check", *READERS)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,12 +45,14 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--version", action="store_true")
     parser.add_argument("-m", "--multirun", action="store_true")
     parser.add_argument("-cd", "--config-dir", action="append", type=Path, default=[])
+    parser.add_argument("--plugin", action="append", type=Path, default=[])
     parser.add_argument("-c", "--cfg", choices=["job"])
     parser.add_argument("--resolve", action="store_true")  # Hydra's habit; --cfg always resolves
     return parser.parse_intermixed_args(argv)
 
 
 def _dispatch(args: argparse.Namespace) -> int:
+    load_plugins(args.plugin)
     if args.help or args.version:
         print(help_text() if args.help else f"emergentmac {version('emergentmac')}")
         return 0
@@ -61,7 +65,8 @@ def _dispatch(args: argparse.Namespace) -> int:
         if args.multirun or args.config_dir or args.cfg:
             raise ConfigError(f"{verb} takes none of -m, --config-dir and --cfg. Leave the flag out.")
         return int(import_module(f"emergentmac.cli.{verb}").main(words))
-    run = None if verb == "train" else next((word for word in words if _is_bare(word) or _is_folder(word)), None)
+    folders = (word for word in words if _is_bare(word) or _is_folder(word))
+    run = None if verb in ("train", "check") else next(folders, None)
     if run is not None:
         words.remove(run)
     elif verb == "resume":
@@ -71,9 +76,19 @@ def _dispatch(args: argparse.Namespace) -> int:
     from emergentmac.cli.overrides import Overrides
 
     command = Command(Overrides(words, args.multirun, args.config_dir), only_print=args.cfg is not None)
+    if verb == "check":
+        return _check([resolve(given) for given in command.given])
     if run is None:
         return command.train() if verb == "train" else command.evaluate(None)
     return command.resume(Path(run)) if verb == "resume" else command.evaluate(Path(run))
+
+
+def _check(configurations: Sequence[Settings]) -> int:
+    from emergentmac.api.checking import check_parts  # torch takes seconds to load
+
+    for settings in configurations:
+        print(f"Conforms: {', '.join(check_parts(settings))}.")
+    return 0
 
 
 def _is_bare(word: str) -> bool:

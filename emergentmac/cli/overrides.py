@@ -16,6 +16,7 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.core.utils import JobRuntime
@@ -24,7 +25,8 @@ from hydra.types import RunMode
 from hydra.version import setbase
 from omegaconf import DictConfig, OmegaConf
 
-from emergentmac.api.settings import CHOICES
+from emergentmac.api import plugins
+from emergentmac.api.settings import ADDED, CHOICES, PLUGIN_ADVICE
 from emergentmac.cli.options import CONF, MAX_JOBS, Options
 from emergentmac.cli.sources import YamlSource
 from emergentmac.core.errors import ConfigError
@@ -60,6 +62,8 @@ class Overrides:
         self.launcher: str = hydra.runtime.choices[LAUNCHER]
         self.multirun = multirun or hydra.mode == RunMode.MULTIRUN or self.launcher != "basic"
         self.launcher_words = [f"{LAUNCHER}={self.launcher}", *self._hydra] if self.launcher != "basic" else []
+        self.repeated_words = [*self.launcher_words, *(f"--plugin={file}" for file in plugins.FILES)]
+        """What a command that resumes this one must say again."""
         self._check_sweeps()
 
     def points(self) -> Iterator[Point]:
@@ -105,7 +109,8 @@ class Overrides:
         if key == LAUNCHER and values == ["slurm"] and "submitit_slurm" not in self._choices(key):
             raise ConfigError(f'{word} needs the slurm extra. In the checkout, run: pip install ".[slurm]"')
         choices = self._choices(key)
-        return key, [choose(key, value, choices) if choices and value is not None else value for value in values]
+        advice = PLUGIN_ADVICE if key in CHOICES else ""
+        return key, [choose(key, x, choices, advice) if choices and x is not None else x for x in values]
 
     def _check_sweeps(self) -> None:
         for key, values in self._axes.items():
@@ -129,6 +134,8 @@ def _loader(config_dirs: Sequence[Path]) -> ConfigLoaderImpl:
     setbase("1.3")
     JobRuntime().set("name", "emergentmac")
     SourcesRegistry.instance().register(YamlSource)
+    for group, name in ADDED:
+        ConfigStore.instance().store(name, {"name": name}, group, package=group)
     search_path = create_config_search_path(f"yaml://{CONF}")
     for folder in config_dirs:
         if not folder.is_dir():

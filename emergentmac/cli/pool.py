@@ -7,8 +7,10 @@ import sys
 from collections.abc import Sequence
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import Any
 
+from emergentmac.api import plugins
 from emergentmac.api.settings import Settings
 from emergentmac.cli.display import Display
 from emergentmac.cli.job import Job, Outcome, record_failure, run_job
@@ -16,6 +18,7 @@ from emergentmac.cli.signals import Stop
 from emergentmac.store.folders import RunFolder
 
 POLL_S = 0.2
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 
 def available_cores() -> int:
@@ -59,17 +62,18 @@ def _cost(settings: Settings) -> float:
 
 
 def _start(job: Job) -> tuple[Connection, BaseProcess]:
-    context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    context: Any = multiprocessing.get_context(START_METHOD)
     importlib.import_module("emergentmac.api.jobs")  # once, for every forked worker
     ours, theirs = context.Pipe(duplex=False)
-    process = context.Process(target=_work, args=(job, theirs, os.getpid()))
+    process = context.Process(target=_work, args=(job, theirs, os.getpid(), plugins.FILES))
     process.start()
     theirs.close()
     return ours, process
 
 
-def _work(job: Job, pipe: Connection, parent: int) -> None:
+def _work(job: Job, pipe: Connection, parent: int, plugin_files: Sequence[Path]) -> None:
     """A worker whose parent was killed saves and ends too."""
+    plugins.load_plugins(plugin_files)  # a spawned process starts without them
     with Stop(parent) as stop:
         pipe.send(run_job(job, pipe.send, stop))
 

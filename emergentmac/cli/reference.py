@@ -18,9 +18,10 @@ Learn a MAC protocol, and measure it against the best hand-made ones.
 usage: emergentmac [KEY=VALUE ...] [-m]            train, then test
        emergentmac evaluate [RUN] [KEY=VALUE ...]  test the baselines, and RUN
        emergentmac resume RUN [episodes=N]         continue a run or a multirun
-       emergentmac explain RUN...                  say what a protocol's symbols mean
+       emergentmac explain RUN...                  say what the symbols mean
        emergentmac report DIR... [out=FOLDER]      compare runs in one HTML page
        emergentmac export RUN                      write the policies as ONNX
+       emergentmac check [KEY=VALUE ...]           test a plug-in's conformance
 
 examples:
   python -m emergentmac
@@ -33,6 +34,7 @@ examples:
 flags:
   -m, --multirun      one job per combination of the listed values
   --config-dir DIR    also read presets from DIR, such as DIR/experiment/x.yaml
+  --plugin FILE       load your own scenario, learner or other part from FILE
   --cfg job           print every job's full configuration, and run nothing
   --version
 """

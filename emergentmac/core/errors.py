@@ -9,5 +9,9 @@ class ConfigError(UserError):
     """A setting, or a mix of settings, is refused before any work starts."""
 
 
+class ConformanceError(UserError):
+    """A scenario, protocol or network breaks a promise of its interface."""
+
+
 class DivergedError(UserError):
     """A loss stopped being finite."""

@@ -6,7 +6,7 @@ from typing import Generic
 
 from torch import Tensor
 
-from emergentmac.core.protocol import BsFrame, Genie, Protocol, UeFrame
+from emergentmac.core.protocol import BsFrame, Genie, Protocol, UeFrame, Vocabulary
 from emergentmac.core.random import Streams
 from emergentmac.core.scenario import Message, Scenario, State
 
@@ -24,25 +24,41 @@ class Slot(Generic[State]):
     after: State
 
 
-def play(scenario: Scenario[State], protocol: Protocol, streams: Streams) -> Iterator[Slot[State]]:
-    """Play a batch of episodes, slot by slot.
+class Rollout(Generic[State]):
+    """A batch of episodes between two slots. `ue` and `bs` are the frames on which the nodes now choose.
 
     All nodes choose at once, from the messages of the slot before. So a request sent in slot t is
     granted in t + 1 and used in t + 2.
     """
-    state = scenario.reset(streams.world)
+
+    def __init__(self, scenario: Scenario[State], vocabulary: Vocabulary, streams: Streams) -> None:
+        self.scenario, self.vocabulary, self.streams = scenario, vocabulary, streams
+        nothing = streams.world.zeros(scenario.spec.ues)
+        silence = Message(nothing, nothing.bool(), nothing)
+        self._enter(scenario.reset(streams.world), nothing, silence, silence)
+
+    def advance(self, chosen: Tensor, report: Tensor, command: Tensor) -> Slot[State]:
+        """Play one slot, with each UE's action and UCM, and the DCM for each."""
+        scenario, streams = self.scenario, self.streams
+        action = scenario.effective(self.state, chosen)
+        ucm = scenario.deliver(report, self.vocabulary.uplink, streams.control)
+        dcm = scenario.deliver(command, self.vocabulary.downlink, streams.control)
+        slot = Slot(self.state, self.ue, self.bs, action, ucm, dcm, scenario.step(self.state, action, streams.world))
+        self._enter(slot.after, action, ucm, dcm)
+        return slot
+
+    def _enter(self, state: State, action: Tensor, ucm: Message, dcm: Message) -> None:
+        ue_sees, bs_sees = self.scenario.observe(state)
+        self.state = state
+        self.ue = UeFrame(ue_sees, action, ucm.symbol, dcm.heard)
+        self.bs = BsFrame(bs_sees, ucm.heard, dcm.symbol)
+
+
+def play(scenario: Scenario[State], protocol: Protocol, streams: Streams) -> Iterator[Slot[State]]:
+    """Play a batch of episodes, slot by slot."""
     protocol.reset(streams.choice)
-    action = streams.world.zeros(scenario.spec.ues)
-    ucm = dcm = Message(action, action.bool(), action)
+    rollout = Rollout(scenario, protocol.vocabulary, streams)
     for _ in range(scenario.spec.slots):
-        ue_sees, bs_sees = scenario.observe(state)
-        ue = UeFrame(ue_sees, action, ucm.symbol, dcm.heard)
-        bs = BsFrame(bs_sees, ucm.heard, dcm.symbol)
         if isinstance(protocol, Genie):
-            protocol.state = state
-        chosen, report = protocol.ue(ue)
-        action = scenario.effective(state, chosen)
-        ucm = scenario.deliver(report, protocol.vocabulary.uplink, streams.control)
-        dcm = scenario.deliver(protocol.bs(bs), protocol.vocabulary.downlink, streams.control)
-        before, state = state, scenario.step(state, action, streams.world)
-        yield Slot(before, ue, bs, action, ucm, dcm, state)
+            protocol.state = rollout.state
+        yield rollout.advance(*protocol.ue(rollout.ue), protocol.bs(rollout.bs))

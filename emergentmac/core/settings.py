@@ -42,6 +42,9 @@ class Group:
 
     @classmethod
     def rules(cls) -> dict[str, Rule]:
+        for item in fields(cls):
+            if "rule" not in item.metadata:
+                raise ConfigError(f"{cls.__name__}.{item.name} has no rule. Declare it with setting(default, doc).")
         return {item.name: item.metadata["rule"] for item in fields(cls)}
 
 
@@ -61,12 +64,12 @@ def build(group: type[G], key_of: Callable[[str], str], values: Flat) -> G:
     return group(**{name: values[key_of(name)] for name in rules})
 
 
-def choose(key: str, value: Any, choices: Iterable[str]) -> str:
-    """Return `value` if it is one of `choices`, else refuse it and list them."""
+def choose(key: str, value: Any, choices: Iterable[str], advice: str = "") -> str:
+    """Return `value` if it is one of `choices`, else refuse it, list them and add the `advice`."""
     names = list(choices)
     if value not in names:
         hint = suggestion(str(value), {name: f"{key}={name}" for name in names})
-        raise ConfigError(f"{key}={value} does not exist.{hint} Choose from: {', '.join(names)}.")
+        raise ConfigError(f"{key}={value} does not exist.{hint} Choose from: {', '.join(names)}.{advice}")
     return str(value)
 
 

@@ -67,6 +67,18 @@ class Cell(Scenario[S]):
         cell, nothing = self.settings, draws.zeros(self.settings.U)
         return CellState(0, arrival_rates(draws.uniform(cell.U), cell.p_a, cell.rate_spread), nothing, nothing, nothing)
 
+    def arrival_chance(self, state: S, draws: Draws) -> Tensor:
+        """The traffic model: each UE's chance of an SDU in this slot, float [B, U].
+
+        It becomes the next state's `arrival_rate`, so a model may depend on its own last value.
+        """
+        return state.arrival_rate
+
+    def arrivals(self, state: S, draws: Draws) -> tuple[Tensor, Tensor]:
+        """The next `arrival_rate`, and who gets an SDU: bool [B, U]."""
+        chance = self.arrival_chance(state, draws)
+        return chance, draws.uniform(self.settings.U) < chance
+
     def deliver(self, choice: Tensor, symbols: int, draws: Draws) -> Message:
         symbol = choice.clamp(min=0)
         gated = self.settings.gating and symbols > 1

@@ -107,27 +107,36 @@ class Grid(Cell[GridState]):
         return torch.minimum(levels, -(-levels * (symbols - 1) // self.settings.M))
 
     def reset(self, draws: Draws) -> GridState:
-        cell, start = self.settings, self.start(draws)
-        snr_db = mean_snr_db(cell, draws.uniform(cell.U), draws.uniform(cell.U))
-        if cell.fading == "jakes":
-            angles, phases = draws.uniform(cell.U, cell.sinusoids), draws.uniform(cell.U, cell.sinusoids)
-            turns = channel.jakes_turns(angles, cell.speed_kmh, cell.carrier_ghz, self.spec.slot_ms)
-            links = self._moving_links(snr_db, (turns, 2 * math.pi * phases), slot=0)
-        else:
-            links = self._links(snr_db, None, channel.rayleigh_gain(draws.uniform(cell.U)))
+        cell = self.settings
         return GridState(
-            **vars(start),
-            links=links,
+            **vars(self.start(draws)),
+            links=self.first_links(draws),
             queued_bits=draws.zeros(cell.U),
             decoded_rbs=draws.zeros(cell.U, cell.M, dtype=torch.float32),
             busy_rbs=draws.zeros(cell.M, dtype=torch.bool),
             collided_rbs=draws.zeros(),
         )
 
-    def _moving_links(self, mean_snr_db: Tensor, paths: tuple[Tensor, Tensor], slot: int) -> Links:
-        return self._links(mean_snr_db, paths, channel.jakes(*paths, slot).abs().square())
+    def first_links(self, draws: Draws) -> Links:
+        """The channel model, with `next_links`: each UE's channel in slot 0."""
+        cell = self.settings
+        snr_db = mean_snr_db(cell, draws.uniform(cell.U), draws.uniform(cell.U))
+        if cell.fading == "block":
+            return self.links(snr_db, channel.rayleigh_gain(draws.uniform(cell.U)))
+        angles, phases = draws.uniform(cell.U, cell.sinusoids), draws.uniform(cell.U, cell.sinusoids)
+        turns = channel.jakes_turns(angles, cell.speed_kmh, cell.carrier_ghz, self.spec.slot_ms)
+        return self._moving_links(snr_db, (turns, 2 * math.pi * phases), slot=0)
 
-    def _links(self, mean_snr_db: Tensor, paths: tuple[Tensor, Tensor] | None, gain: Tensor) -> Links:
+    def next_links(self, state: GridState, draws: Draws) -> Links:
+        """Each UE's channel in the slot after `state`'s."""
+        links = state.links
+        return links if links.paths is None else self._moving_links(links.mean_snr_db, links.paths, state.slot + 1)
+
+    def _moving_links(self, mean_snr_db: Tensor, paths: tuple[Tensor, Tensor], slot: int) -> Links:
+        return self.links(mean_snr_db, channel.jakes(*paths, slot).abs().square(), paths)
+
+    def links(self, mean_snr_db: Tensor, gain: Tensor, paths: tuple[Tensor, Tensor] | None = None) -> Links:
+        """Link adaptation, given the power gain of the fast fading: float [B, U]."""
         cell, snr_db = self.settings, mean_snr_db + 10 * gain.log10()
         rate = link.RATES.to(gain.device)[link.select_mcs(snr_db, cell.target_bler)]
         bler = link.waterfall_bler(snr_db, rate) if cell.errors == "waterfall" else torch.full_like(gain, cell.tbler)
@@ -150,14 +159,14 @@ class Grid(Cell[GridState]):
         collided = (used * shared[:, None]).sum(-1) > 0
         decoded = ~collided & (draws.uniform(ues) >= links.bler)
         bits = torch.minimum(state.queued_bits, link.block_bits(self.rbs[action], links.rate)) * decoded
-        arrival = draws.uniform(ues) < state.arrival_rate
+        rate, arrival = self.arrivals(state, draws)
         return GridState(
             slot=state.slot + 1,
-            arrival_rate=state.arrival_rate,
+            arrival_rate=rate,
             arrived=state.arrived + arrival,
             received_bits=state.received_bits + bits,
             collided=state.collided + collided,
-            links=links if links.paths is None else self._moving_links(links.mean_snr_db, links.paths, state.slot + 1),
+            links=self.next_links(state, draws),
             queued_bits=state.queued_bits - bits + arrival * self.sdu_bits,
             decoded_rbs=used * decoded[..., None],
             busy_rbs=senders > 0,

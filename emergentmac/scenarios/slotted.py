@@ -81,11 +81,11 @@ class Slotted(Cell[SlottedState]):
 
         ring = state.since.shape[-1]  # one longer than the queue can get, so the place after it is free
         queued, oldest = state.queued - delete.long(), (state.oldest + delete) % ring
-        arrival = draws.uniform(self.settings.U) < state.arrival_rate
+        rate, arrival = self.arrivals(state, draws)
         full = queued >= self.settings.buffer_sdus
         return SlottedState(
             slot=state.slot + 1,
-            arrival_rate=state.arrival_rate,
+            arrival_rate=rate,
             arrived=state.arrived + arrival,
             received_bits=state.received_bits + new * self.sdu_bits,
             collided=state.collided + (transmit & collision),

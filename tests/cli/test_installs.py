@@ -1,5 +1,6 @@
 """The package works away from the checkout."""
 
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -10,6 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 MAIN_JOB = ("scenario=contiguous", "reward=jfi", "-m", "U=2,4,6,8", "experiment=smoke")
+WHERE = "import emergentmac; print(emergentmac.__file__)"
 
 
 @pytest.fixture
@@ -22,6 +24,20 @@ def wheel(tmp_path):
 def test_wheel_holds_every_preset(wheel):
     presets = {f"emergentmac/{path.relative_to(ROOT).as_posix()}" for path in (ROOT / "conf").rglob("*.yaml")}
     assert presets <= set(zipfile.ZipFile(wheel).namelist())
+
+
+def test_example_learns_away_from_the_checkout(cli, wheel, monkeypatch):
+    example = Path(shutil.copy(ROOT / "examples" / "power_control.py", "."))
+    assert len(example.read_text().splitlines()) < 150
+    zipfile.ZipFile(wheel).extractall("site")
+    monkeypatch.setenv("PYTHONPATH", str(Path("site").resolve()))
+    assert Path(cli.shell(program=[sys.executable, "-c", WHERE]).out.strip()).is_relative_to(Path("site").resolve())
+    result = cli.shell("--plugin", example, "scenario=power", "episodes=6000", "logger=csv", "out=run")
+    assert (result.code, result.err) == (0, "")
+    fitness = {name: kpis["fitness"] for name, kpis in cli.summary("run")["protocols"].items()}
+    fixed = fitness["fixed_power"]
+    assert fitness["untrained"]["mean"] < fixed["mean"]
+    assert fitness["learned"]["mean"] - fitness["learned"]["ci95"] > fixed["mean"] + fixed["ci95"]
 
 
 @pytest.mark.study

@@ -1,0 +1,62 @@
+"""The whole conformance check of a configuration: scenario, reward, baselines, network and learner."""
+
+import io
+import pickle
+from typing import Any
+
+import torch
+
+from emergentmac.api.assembly import build_actors, build_scenario
+from emergentmac.api.rivals import check_baseline, check_cell, checked_rivals
+from emergentmac.api.settings import Settings, resolve
+from emergentmac.api.training import Training
+from emergentmac.core.conformance import check_protocol
+from emergentmac.core.errors import ConformanceError
+from emergentmac.learners.policy import Policy
+
+MEMBERS = 3
+EPISODES = 16
+
+
+def check_parts(settings: Settings) -> list[str]:
+    """Raise a `ConformanceError` at the first fault. Returns the names of the parts that passed."""
+    scenario = build_scenario(settings)
+    check_cell(scenario)
+    baselines = checked_rivals(settings, scenario).baselines
+    for baseline in baselines.values():
+        check_baseline(scenario, baseline)
+    for name, weight in build_actors(settings, scenario, range(MEMBERS)).named_parameters():
+        if weight.shape[:1] != (MEMBERS,):
+            raise ConformanceError(f"The network's {name} has no copy for each seed. Use Dense or per_member.")
+    check_protocol(scenario, Policy(build_actors(settings, scenario, [0])))
+    _check_learner(settings)
+    return [
+        *(f"{group}={settings.flat[group]}" for group in ("scenario", "reward", "network", "algorithm")),
+        *baselines,
+    ]
+
+
+def _check_learner(settings: Settings) -> None:
+    """A second round must give the same weights with a stop before it as without."""
+    rounds = {"episodes": 2 * settings.algorithm.round_episodes, "seeds": 1, "evaluation.episodes": EPISODES}
+    settings, name = resolve(settings.flat | rounds), f"algorithm={settings.flat['algorithm']}"
+    unbroken, resumed, saved = Training(settings), Training(settings), io.BytesIO()
+    if not hasattr(unbroken.learner, "adam"):
+        raise ConformanceError(f"{name} has no optimiser. End its __init__ with self.optimise(...).")
+    unbroken.learner.training_step()
+    torch.save(unbroken.snapshot(), saved)
+    saved.seek(0)
+    try:
+        snapshot: dict[str, Any] = torch.load(saved, weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise ConformanceError(f"{name} cannot be resumed. Keep its snapshot to tensors and plain values.") from error
+    resumed.restore(snapshot)
+    for training in (unbroken, resumed):
+        training.learner.training_step()
+    theirs = resumed.learner.state_dict()
+    for key, weight in unbroken.learner.state_dict().items():
+        if not torch.allclose(weight, theirs[key], atol=1e-6):
+            raise ConformanceError(
+                f"With {name}, a resumed run differs from an unbroken one in {key}. "
+                "Take random numbers from self.draws, and put all that changes in snapshot and restore."
+            )
