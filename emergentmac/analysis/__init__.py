@@ -1,0 +1,1 @@
+"""What a protocol does: the meanings of its symbols, interventions, rules and cross-play."""

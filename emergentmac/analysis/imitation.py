@@ -1,0 +1,133 @@
+"""Lists of rules that imitate a record, grown one rule at a time."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from emergentmac.analysis.conditions import Search, holds
+from emergentmac.analysis.facts import Record, commonest
+from emergentmac.analysis.rules import Decision, Outcome, Rule, Tables, decide
+from emergentmac.core.scenario import Spec
+
+MAX_RULES = {"action": 7, "ucm": 7, "dcm": 10}
+MAX_CONDITIONS = 4
+MAX_CHOICES = 8
+"""Only a part's commonest choices get rules of their own."""
+MIN_GAIN = 0.0005
+"""The share of a part's choices that a rule must put right."""
+RULES_TRIED = 8
+IDLE_ERRORS = 2
+"""What a unit counts for, if it is wrongly left idle or granted."""
+MAX_LEVEL = 32
+
+
+def unit_footprints(spec: Spec) -> Tensor:
+    """The units that each action covers, a unit being adjacent RBs that always go together: bool [A, units]."""
+    units: Tensor = spec.footprint.cpu().unique_consecutive(dim=1) > 0
+    return units
+
+
+def tables_of(played: Record, spec: Spec, dcms: int) -> Tables:
+    """The record's commonest action for each DCM and UCM for each level, and the DCM that grants each run of units."""
+    actions, level = played.responses(dcms), played.ue["level"].clamp(max=MAX_LEVEL)
+    ucm, reports = played.meant("ucm"), [int(played.stands.uplink)]
+    for each in range(int(level.max()) + 1):
+        reports.append(commonest(ucm[level == each], reports[-1]))
+    while len(reports) > 2 and reports[-1] == reports[-2]:
+        reports.pop()
+
+    covers, dcm = unit_footprints(spec)[actions], played.meant("dcm").flatten()
+    idle = dcm[~covers[dcm].any(-1)]
+    otherwise = {"action": 0, "ucm": reports[1], "dcm": commonest(idle, commonest(dcm))}
+    units, popularity = torch.arange(covers.shape[1]), dcm.bincount(minlength=dcms) / (len(dcm) + 1)
+
+    def widest_within(first: int, count: int) -> int:
+        fits = covers.any(-1) & ~(covers & ((units < first) | (units >= first + count))).any(-1)
+        return int(((covers.sum(-1) + popularity) * fits).argmax()) if fits.any() else otherwise["dcm"]
+
+    sizes = range(len(units) + 1)
+    grant = [[widest_within(first, count) for count in sizes] for first in sizes]
+    return Tables(actions, reports[1:], grant, covers.sum(-1).tolist(), otherwise)
+
+
+class Imitation:
+    """One part of a record, and the search for rules that make the same choices.
+
+    A grant counts as right if it has the right size, wherever it lies. Units left idle, or granted
+    in excess, count as further errors: which of two like UEs is served matters less than that one is.
+    """
+
+    def __init__(self, played: Record, part: str, tables: Tables) -> None:
+        self.part, self.tables, self.facts = part, tables, played.facts(part)
+        self.wanted, self.matters = played.meant(part), played.matters(part)
+        self.sizes = tables.tensors["size"]
+        self.size = self.sizes[self.wanted] if part == "dcm" else 0 * self.wanted
+        self.search = Search(self.facts)
+        self.masks: dict[Rule, Tensor] = {}
+        counts = self.wanted[self.matters].bincount(minlength=1)
+        self.common = [value for value in counts.argsort(descending=True, stable=True).tolist() if counts[value]]
+
+    def plain(self) -> list[Rule]:
+        """Rules that make single choices, or use the UEs' tables where those stand for more than a few rules."""
+        outcomes = [Outcome("choose", value) for value in self.common[:MAX_CHOICES]]
+        return self._grow([], outcomes + [Outcome("look_up")] * (len(self.common) > 3 and self.part != "dcm"))
+
+    def granting(self) -> list[Rule]:
+        """Rules for a BS whose grants never overlap: first who is served, then what the others are sent."""
+        grants = [Outcome("grant", size) for size in self.size.unique().tolist() if size]
+        idle = [Outcome("choose", value) for value in self.common if not self.sizes[value]][:MAX_CHOICES]
+        wanted, self.wanted = self.wanted, self.wanted.where(self.size > 0, self.tables.otherwise["dcm"])
+        rules = self._grow([], grants + [Outcome("renew")] * (len(grants) > 1), MAX_RULES["dcm"] - len(idle[1:4]))
+        self.wanted = wanted
+        return self._grow(rules, idle)
+
+    def _errors(self, rules: Sequence[Rule]) -> float:
+        decision = self._decide(rules)
+        errors = float((~self._right(decision) & self.matters).sum())
+        if self.part == "dcm":
+            errors += IDLE_ERRORS * float((self.sizes.take(decision.choice) - self.size).sum(-1).abs().sum())
+        return errors
+
+    def _grow(self, rules: list[Rule], outcomes: Sequence[Outcome], most: int | None = None) -> list[Rule]:
+        """Add the best rule, at the front or the back, until none is worth its place."""
+        errors, price = self._errors(rules), MIN_GAIN * float(self.matters.sum())
+        while outcomes and len(rules) < (most or MAX_RULES[self.part]):
+            trials = [(self._errors(longer), longer) for longer in self._extensions(rules, outcomes)]
+            fewer, longer = min(trials, key=lambda trial: trial[0] + price * _length(trial[1]) / 4)
+            if errors - fewer <= price:
+                break
+            errors, rules = fewer, longer
+        return rules
+
+    def _decide(self, rules: Sequence[Rule]) -> Decision:
+        for rule in rules:
+            if rule not in self.masks:
+                self.masks[rule] = holds(rule.when, self.facts)
+        return decide(self.part, [(self.masks[rule], rule.then) for rule in rules], self.tables, self.facts)
+
+    def _right(self, decision: Decision) -> Tensor:
+        return torch.where(decision.granted > 0, decision.granted == self.size, decision.choice == self.wanted)
+
+    def _extensions(self, rules: list[Rule], outcomes: Sequence[Outcome]) -> Iterator[list[Rule]]:
+        """Lists with one more rule. The search takes each UE alone, so `_errors` has the last word."""
+        now = self._decide(rules)
+        right, room = self._right(now).float(), now.granted.sum(-1, keepdim=True) < self.tables.units
+        lacking = (self.size - now.granted).sum(-1, keepdim=True).clamp(min=0)
+        goals: dict[str, dict[Outcome, Tensor]] = {"overrule": {}, "add": {}, "fill": {}}
+        for outcome in outcomes:
+            value = self.tables.value(self.part, outcome, self.facts)
+            gain = (((self.size if outcome.grants else self.wanted) == value).float() - right) * self.matters
+            goals["overrule"][outcome], goals["add"][outcome] = gain, gain * now.open * (room | (not outcome.grants))
+            if outcome.grants:
+                goals["fill"][outcome] = (gain + lacking.clamp(max=value)) * (now.open & room)
+        stacked = torch.stack([gain.flatten() for gains in goals.values() for gain in gains.values()])
+        found = iter(self.search.narrow(stacked, MAX_CONDITIONS))
+        for goal, gains in goals.items():
+            promise = {Rule(when, outcome): gain for outcome in gains for when, gain in next(found).items()}
+            for rule in sorted(promise, key=lambda rule: -promise[rule])[:RULES_TRIED]:
+                yield [rule, *rules] if goal == "overrule" else [*rules, rule]
+
+
+def _length(rules: Sequence[Rule]) -> int:
+    return sum(len(rule.when) for rule in rules)

@@ -1,0 +1,34 @@
+"""Actions in words. RBs are numbered from 0."""
+
+from itertools import groupby
+from typing import Any
+
+from emergentmac.core.scenario import Scenario
+from emergentmac.scenarios.grid import Grid
+from emergentmac.scenarios.slotted import DELETE, TRANSMIT, Slotted
+
+
+def _rbs(scenario: Grid, action: int) -> str:
+    rbs = scenario.spec.footprint[action].nonzero().flatten().tolist()
+    runs = [[rb for _, rb in run] for _, run in groupby(enumerate(rbs), lambda pair: pair[1] - pair[0])]
+    spans = (f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"RB{'s' * (len(rbs) > 1)} {', '.join(spans)}"
+
+
+def action_name(scenario: Scenario[Any], action: int) -> str:
+    if action == 0:
+        return "wait"
+    if isinstance(scenario, Grid):
+        return f"transmit on {_rbs(scenario, action)}"
+    known = {TRANSMIT: "transmit", DELETE: "delete"} if isinstance(scenario, Slotted) else {}
+    return known.get(action, f"take action {action}")
+
+
+def order_name(scenario: Scenario[Any], action: int) -> str:
+    """What to call a DCM that makes a UE take this action."""
+    if action == 0:
+        return "no grant"
+    if isinstance(scenario, Grid):
+        return f"grant of {_rbs(scenario, action)}"
+    name = action_name(scenario, action)
+    return "grant" if name == "transmit" else f"order to {name}"

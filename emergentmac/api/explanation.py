@@ -1,0 +1,92 @@
+"""Explains a stored protocol, or a baseline, in a setting."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from emergentmac.analysis.crossplay import cross_play
+from emergentmac.analysis.explanation import analyse
+from emergentmac.analysis.facts import Stands
+from emergentmac.api.assembly import check_fits
+from emergentmac.api.assessment import Bench
+from emergentmac.api.reporting import write_report
+from emergentmac.api.runs import evaluation_settings, protocol_of
+from emergentmac.api.settings import Settings
+from emergentmac.core.errors import ConfigError
+from emergentmac.core.protocol import Genie, Protocol
+from emergentmac.learners.prior import build_prior
+from emergentmac.store.files import read_bytes, write_json
+from emergentmac.store.folders import RunFolder
+from emergentmac.store.tensors import read_tensors
+
+
+def explain_run(run: Path, others: Sequence[Path] = ()) -> dict[str, Any]:
+    """Explain a run's protocol, write `explanation.json` in its folder and refresh its report."""
+    settings, rivals = evaluation_settings(run, {}), [read_protocol(other) for other in others]
+    with RunFolder(run).locked():
+        explanation = explain(settings, read_protocol(run), rivals) | fingerprint(run)
+        write_json(RunFolder(run).explanation, explanation)
+    write_report(run)
+    return explanation
+
+
+def read_protocol(run: Path) -> dict[str, Any]:
+    return read_tensors(protocol_of(run), "protocol", "Restore it from a copy, or train again.")
+
+
+def fingerprint(run: Path) -> dict[str, str]:
+    """Ties a file to the protocol that it was made from, which further training replaces."""
+    return {"protocol_sha256": hashlib.sha256(read_bytes(protocol_of(run))).hexdigest()}
+
+
+def explain(
+    settings: Settings, protocol: dict[str, Any] | str, others: Sequence[dict[str, Any]] = ()
+) -> dict[str, Any]:
+    """The dictionary, interventions, rules and cross-play of a stored protocol's fittest seed, as strict JSON.
+
+    A string names a baseline instead. The seeds of `others` join the cross-play.
+    """
+    if isinstance(protocol, str):
+        if others:
+            raise ConfigError(f"baseline={protocol} has no seeds to cross-play. Name one run only.")
+        return _explain_baseline(Bench(settings), protocol)
+    for each in (protocol, *others):
+        check_fits(settings, each)
+        if (mode := each["config"]["mode"]) != settings.flat["mode"]:
+            raise ConfigError(f"mode={settings.flat['mode']} does not fit a protocol trained with mode={mode}.")
+    bench = Bench(settings)
+    players = _players(bench, [protocol, *others])
+    return {
+        "labels": labels_of(settings),
+        **analyse(bench.evaluation, bench.test, next(iter(players.values())), stands_of(bench)),
+        "cross_play": cross_play(bench.test, players) if len(players) > 1 else None,
+    }
+
+
+def labels_of(settings: Settings) -> dict[str, str]:
+    return {"learner": settings.algorithm.label, "prior": settings.flat["prior"]}
+
+
+def stands_of(bench: Bench) -> Stands:
+    return Stands(*build_prior(bench.scenario, bench.settings.prior).standing)
+
+
+def _players(bench: Bench, protocols: Sequence[dict[str, Any]]) -> dict[str, Protocol]:
+    """Every run's fittest seed, then the other seeds."""
+    players = {}
+    for fittest in (True, False):
+        for number, protocol in enumerate(protocols, start=1):
+            for index, member in enumerate(protocol["members"]):
+                if (index == protocol["fittest"]) == fittest:
+                    name = f"run {number}, " * (len(protocols) > 1) + f"seed {member['seed']}"
+                    players[name] = bench.member(member["seed"], member["weights"])
+    return players
+
+
+def _explain_baseline(bench: Bench, name: str) -> dict[str, Any]:
+    known = [each for each in bench.parameters if not isinstance(bench.baseline(each), Genie)]
+    if name not in known:
+        raise ConfigError(f"baseline={name} is not a protocol of this scenario. Choose from: {', '.join(known)}.")
+    analysis = analyse(bench.evaluation, bench.test, bench.baseline(name), Stands())
+    return {"labels": {"learner": name, "prior": "hand-made"}, **analysis, "cross_play": None}

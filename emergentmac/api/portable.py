@@ -1,0 +1,142 @@
+"""One side of a policy as a function of plain tensors, so that it can be traced to ONNX and run from there."""
+
+import logging
+import os
+import warnings
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from emergentmac.core.protocol import BsFrame, UeFrame
+from emergentmac.core.random import Draws
+from emergentmac.core.rollout import Slot
+from emergentmac.learners.policy import Actors, Policy
+from emergentmac.learners.standing import Standing
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or onnxruntime reports its use to its makers
+
+Side = Literal["ue", "bs"]
+
+MEANINGS = {
+    "ue": {
+        "action": "the UE's own action in the last slot, as it counted; 0 at the start",
+        "ucm": "the UCM that it sent in the last slot; 0 if none",
+        "dcm": "the DCM that it received from the last slot; 0 if none",
+        "next_action": "its action in this slot",
+        "next_ucm": "the UCM to send; -1 for none, which reads as 0",
+    },
+    "bs": {
+        "ucm": "the UCM received from each UE from the last slot; 0 if none",
+        "dcm": "the DCM sent to each UE in the last slot; 0 if none",
+        "next_dcm": "the DCM to send to each UE; -1 for none, which reads as 0",
+    },
+}
+
+
+class Node(nn.Module):
+    """One UE, or the BS, in one slot. It calls `Policy` itself, whose memory goes in and comes out as tensors."""
+
+    def __init__(self, actors: Actors, side: Side, learned: Sequence[str], slot: Slot[Any]) -> None:
+        super().__init__()
+        self.actors, self.side = actors, side
+        self.parts = [part for part in (("action", "ucm") if side == "ue" else ("dcm",)) if part in learned]
+        held = {"ue": ("at_receiver", "at_sender"), "bs": ("at_sender", "at_receiver")}[side]
+        links = zip(("downlink", "uplink"), held, actors.standing, strict=True)
+        self.held = {link: end for link, end, stands in links if stands}
+        self.seen = list(getattr(slot, side).seen)
+        self.blank = self._memory(self._policy())
+        frames = {name: rows[0] for name, rows in self.frames(slot).items()}
+        self.example = frames | self.blank
+        self.outputs = [f"next_{name}" for name in (*self.parts, *self.blank)]
+
+    def frames(self, slot: Slot[Any]) -> dict[str, Tensor]:
+        """What the nodes of this side learn in a slot, with a leading axis of nodes."""
+        frame = getattr(slot, self.side)
+        rows = {f"seen_{name}": frame.seen[name] for name in self.seen}
+        rows |= {name: value for name, value in vars(frame).items() if name != "seen"}
+        return {name: self.per_node(value) for name, value in rows.items()}
+
+    def per_node(self, batch: Tensor) -> Tensor:
+        return batch.flatten(0, 1) if self.side == "ue" else batch
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        axes = (None, None) if self.side == "ue" else (None,)
+        given = {name: value[axes] for name, value in zip(self.example, inputs, strict=True)}
+        policy, seen = self._policy(), {name: given[f"seen_{name}"] for name in self.seen}
+        policy.history[self.side] = given["history"]
+        for link, end in self.held.items():
+            assert isinstance(getattr(policy, link), Standing)
+            setattr(getattr(policy, link), end, given[f"standing_{link}"])
+        if self.side == "ue":
+            action, ucm = policy.ue(UeFrame(seen, given["action"], given["ucm"], given["dcm"]))
+            chosen = {"action": action, "ucm": ucm}
+        else:
+            chosen = {"dcm": policy.bs(BsFrame(seen, given["ucm"], given["dcm"]))}
+        return *(self.per_node(chosen[part])[0] for part in self.parts), *self._memory(policy).values()
+
+    def _policy(self) -> Policy:
+        policy = Policy(self.actors)
+        policy.reset(Draws([torch.default_generator], 1))  # a greedy policy draws nothing
+        return policy
+
+    def _memory(self, policy: Policy) -> dict[str, Tensor]:
+        memory = {"history": policy.history[self.side]}
+        memory |= {f"standing_{link}": getattr(getattr(policy, link), end) for link, end in self.held.items()}
+        return {name: self.per_node(value)[0] for name, value in memory.items()}
+
+    def to_onnx(self) -> bytes:
+        logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+        with warnings.catch_warnings(), torch.no_grad():
+            warnings.simplefilter("ignore")
+            inputs = tuple(value.clone() for value in self.example.values())  # shared storage would merge inputs
+            program = torch.onnx.export(
+                self.eval(),
+                inputs,
+                input_names=list(self.example),
+                output_names=self.outputs,
+                dynamo=True,
+                verbose=False,
+            )
+        assert program is not None
+        for node in program.model.graph.all_nodes():
+            node.metadata_props.clear()  # stack traces, with this machine's paths
+        model: bytes = program.model_proto.SerializeToString()
+        return model
+
+
+class Runtime:
+    """A side's ONNX model in onnxruntime, with a memory for each of its nodes."""
+
+    def __init__(self, node: Node, model: bytes) -> None:
+        import onnxruntime  # only once its telemetry is off
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self.node, self.session = node, onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self.memories: dict[int, dict[str, Any]] = {}
+
+    def step(self, slot: Slot[Any]) -> dict[str, Tensor]:
+        """Each part's choices on the frames of this slot: int64 [B, U]."""
+        node, chosen = self.node, []
+        frames = {name: rows.numpy() for name, rows in node.frames(slot).items()}
+        blank = {name: value.numpy() for name, value in node.blank.items()}
+        for index in range(len(frames["dcm"])):
+            feed = {name: rows[index, ...] for name, rows in frames.items()} | self.memories.get(index, blank)
+            outputs = self.session.run(node.outputs, feed)
+            chosen.append(outputs[: len(node.parts)])
+            self.memories[index] = dict(zip(blank, outputs[len(node.parts) :], strict=True))
+        columns = torch.from_numpy(np.array(chosen)).unbind(1)
+        return {part: column.reshape(slot.action.shape) for part, column in zip(node.parts, columns, strict=True)}
+
+    def interface(self) -> dict[str, list[dict[str, Any]]]:
+        """The model's own inputs and outputs, each with its meaning."""
+        meanings = MEANINGS[self.node.side] | {f"seen_{name}": f"the observation `{name}`" for name in self.node.seen}
+        for name in self.node.blank:
+            meanings |= {name: f"memory: zeros at the start, then the last `next_{name}`", f"next_{name}": "memory"}
+        return {
+            kind: [{"name": x.name, "type": x.type, "shape": x.shape, "meaning": meanings[x.name]} for x in values]
+            for kind, values in (("inputs", self.session.get_inputs()), ("outputs", self.session.get_outputs()))
+        }

@@ -1,0 +1,41 @@
+"""`explain RUN... [baseline=NAME]`: what a protocol's symbols mean, and whether anyone listens."""
+
+from pathlib import Path
+
+from rich import box
+from rich.table import Column, Table
+from rich.text import Text
+
+from emergentmac.analysis.sections import sections
+from emergentmac.api.runs import evaluation_settings, protocol_of
+from emergentmac.cli.display import show
+from emergentmac.core.errors import ConfigError
+from emergentmac.store.folders import RunFolder
+
+USAGE = "Write: explain RUN [MORE_RUNS...], or explain RUN baseline=NAME."
+
+
+def main(words: list[str]) -> int:
+    names = [word.removeprefix("baseline=") for word in words if word.startswith("baseline=")]
+    runs = [Path(word) for word in words if not word.startswith("baseline=")]
+    for run in runs:
+        if "=" in run.name and not run.is_dir():
+            raise ConfigError(f"{run} means nothing to explain, which uses the run's own settings. {USAGE}")
+    if not runs or (names and len(words) > 2):
+        raise ConfigError(f"explain needs run folders, or one folder and one baseline. {USAGE}")
+    settings = evaluation_settings(runs[0], {})
+    for run in [] if names else runs:
+        protocol_of(run)
+
+    from emergentmac.api.explanation import explain, explain_run  # torch takes seconds to load
+
+    explanation = explain(settings, names[0]) if names else explain_run(runs[0], runs[1:])
+    for section in sections(explanation):
+        columns = (Column(Text(column), overflow="fold") for column in section.columns)
+        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for row in section.rows:
+            table.add_row(*map(Text, row))
+        show(Text(section.title, style="bold"), table, Text(section.note), "")
+    if not names:
+        show(f"Results: {RunFolder(runs[0]).explanation}, {RunFolder(runs[0]).report}")
+    return 0

@@ -1,0 +1,49 @@
+import json
+
+import torch
+
+from emergentmac.analysis.explanation import rules_of
+from emergentmac.analysis.facts import Stands, record
+from emergentmac.analysis.interventions import fitness_of
+from emergentmac.analysis.rules import Outcome, Rules, Tables, decide
+from emergentmac.api.assembly import build_actors, build_scenario
+from emergentmac.baselines.slotted import Pipelined
+from emergentmac.evaluation.scoring import Episodes
+from emergentmac.learners.policy import Policy
+
+
+def distilled(scenario, protocol, stands):
+    test = Episodes(scenario, "test", 200)
+    found = json.loads(json.dumps(rules_of(Episodes(scenario, "evaluation", 100), test, protocol, stands)))
+    again = fitness_of(test, Rules.from_json(found["protocol"]))
+    assert again.double().mean().item() == found["fitness"]["mean"]
+    return found
+
+
+def test_a_few_rules_stand_for_a_hand_made_protocol(cell):
+    scenario = cell()
+    found = distilled(scenario, Pipelined(scenario), Stands())
+    assert found["count"] <= 10
+    assert found["kept"] > 0.97
+    assert found["agreement"]["action"] == found["agreement"]["ucm"] == 1
+    assert "if dcm = 2: delete" in found["text"]["action"]
+
+
+def test_rules_send_only_changes_where_messages_stand(small):
+    settings = small(scenario="bitmap", kappa=0.3, U=2, T=12)
+    scenario, stands = build_scenario(settings), Stands(True, True)
+    found = distilled(scenario, Policy(build_actors(settings, scenario, [0])), stands)
+    assert found["kept"] > 0.9
+    played = record(Episodes(scenario, "test", 20), Rules.from_json(found["protocol"]), stands)
+    assert played.chosen["dcm"].any()
+    assert not (played.chosen["dcm"] == played.bs["dcm"]).any()
+
+
+def test_grants_go_by_rule_then_in_turn_and_never_overlap():
+    grant = [[10 * first + count for count in range(5)] for first in range(5)]
+    tables = Tables([0], [0], grant, [0], {"dcm": 99}, order="-ucm")
+    ucm = torch.tensor([[1, 2, 3, 0]])
+    rules = [(ucm == 0, Outcome("grant", 1)), (ucm > 0, Outcome("grant", 2))]
+    decision = decide("dcm", rules, tables, {"ucm": ucm, "dcm": 0 * ucm})
+    assert decision.granted.tolist() == [[0, 1, 2, 1]]
+    assert decision.choice.tolist() == [[99, 1, 12, 31]]

@@ -1,0 +1,38 @@
+import pytest
+import torch
+
+from emergentmac.api.assembly import build_actors
+from emergentmac.api.assessment import Bench
+from emergentmac.api.export import compare, to_onnx
+from emergentmac.api.portable import Node, Runtime
+from emergentmac.core.rollout import play
+
+
+def restless(settings, bench, seed):
+    """Actors whose choices depend on all that they read, as an untrained head's do not."""
+    actors, rng = build_actors(settings, bench.scenario, [0]), torch.Generator().manual_seed(seed)
+    for weight in actors.parameters():
+        weight.data += torch.randn(weight.shape, generator=rng) / 2
+    return actors
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"scenario": "bitmap", "kappa": 0.1},
+        {"scenario": "contiguous", "M": 3, "algorithm": "maddpg", "scenario.gating": True, "cbler": 0.1},
+    ],
+    ids=["standing messages", "flat networks"],
+)
+def test_onnx_models_choose_as_the_actors_do(small, keys):
+    settings = small(U=2, T=12, **keys)
+    bench = Bench(settings)
+    models, description = to_onnx(bench, restless(settings, bench, 0))
+    assert description["check"] == {"episodes": 32, "choices": 3 * 32 * 12 * 2, "different": 0}
+    assert all(b"emergentmac/learners" not in model for model in models.values())
+
+    other = restless(settings, bench, 1)
+    slot = next(play(bench.scenario, bench.greedy(other), bench.test.streams()))
+    for side in ("ue", "bs"):
+        runtime = Runtime(Node(other, side, settings.mode.learned, slot), models[f"{side}.onnx"])
+        assert compare(bench.test, bench.greedy(other), [runtime])["different"] > 0
