@@ -81,7 +81,7 @@ def _fill(run: Run, folder: RunFolder) -> None:
             run.remarks.append(read_bytes(folder.error).decode(errors="replace").partition("\n")[0])
             run.status = "failed"
         else:
-            run.remarks.append("It is still running, or was stopped; `resume` continues it.")
+            run.remarks.append("It is still running, or was stopped. The resume command continues it.")
             run.status = "unfinished"
     run.curves = optional(folder.metrics, _curves)
     if run.summary:

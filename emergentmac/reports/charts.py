@@ -23,7 +23,7 @@ def _by_setting(
 ) -> list[Chart]:
     if not points:
         return []
-    shown = points[:MAX_PANELS]
+    shown = points if len(points) <= MAX_PANELS else [points[n * (len(points) - 1) // 3] for n in range(4)]
     figure, axes = panels(len(shown), [run for point in shown for run in point.runs])
     look = looks([protocol for point in shown for protocol in point.protocols])
     for each, point in zip(axes, shown, strict=True):
@@ -31,7 +31,7 @@ def _by_setting(
         draw(each, point, look)
     add_legend(figure)
     if len(points) > len(shown):
-        caption += f" These are the first {len(shown)} of {len(points)} settings; each run's own report has its figure."
+        caption += f" These are {len(shown)} of {len(points)} settings; each run's own report has its figure."
     return [Chart(name, title, caption, figure)]
 
 

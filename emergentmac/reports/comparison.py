@@ -80,8 +80,8 @@ def families(runs: Sequence[Run]) -> list[Family]:
 
 
 def _kind(run: Run) -> str:
-    task = "training" if run.task == "train" else "a trained protocol, evaluated" if run.method else "baselines alone"
-    return f"{run.summary['config']['scenario']}: {task}"
+    task = "training" if run.task == "train" else "evaluation" if run.method else "baselines alone"
+    return f"{run.summary['config']['scenario']} ({task})"
 
 
 def _family(title: str, runs: Sequence[Run]) -> Family:

@@ -54,6 +54,8 @@ def episode(point: Point) -> list[Chart]:
         "the UE that sent on it. Nothing new is a block error, or an SDU that the BS already had. A buffer shows the "
         "level that the UE saw. A message is read in the slot after it is sent; an empty cell sent none."
     )
+    if run.config["scenario"] == "slotted":
+        caption += " Action 1 transmits, and action 2 deletes the oldest SDU."
     if ues > shown:
         caption += f" Buffers and messages are those of the first {shown} of {ues} UEs."
     return [Chart("episode", "One episode", caption, figure)]
@@ -84,13 +86,13 @@ def _draw(axes: Axes, trace: Mapping[str, np.ndarray], ues: int, fullest: int) -
     for number in np.unique(grid[grid >= 0]):
         row, slot = np.nonzero(grid == number)
         axes.plot(slot, row, linestyle="", color="#222222", markeredgewidth=0, **_numeral(int(number)))
-    row, slot = np.nonzero(senders < 0)
-    shared = fates[row, slot] > 0
-    axes.plot(slot[shared], row[shared], "x", color="#222222", label="several senders")
     slot, ue = np.nonzero(trace["arrival"][:, :ues])
     axes.plot(slot + 0.5, ue + buffers, ">", color="#d55e00", markersize=3, label="an SDU arrives")
-    for name, colour in list(FATES.items())[1:]:
-        axes.plot([], [], "s", color=colour, markersize=8, label=name)
+    if len(fates):
+        row, slot = np.nonzero((senders < 0) & (fates > 0))
+        axes.plot(slot, row, "x", color="#222222", label="several senders")
+        for name, colour in list(FATES.items())[1:]:
+            axes.plot([], [], "s", color=colour, markersize=8, label=name)
     axes.set_xlim(-0.5, slots)
 
 

@@ -100,20 +100,24 @@ def _of_many(title: str, runs: Sequence[Run]) -> Page:
         line += f" {len(warnings)} of {len(runs)} runs have no results."
     warnings += [f"{run.name}: {remark}" for run in runs for remark in run.remarks]
     if len(groups) > 1:
-        warnings.append(f"These are not comparable, so each has its own section: {'; '.join(g.title for g in groups)}.")
+        warnings.append(f"Not comparable, so each has its own section: {', '.join(g.title for g in groups)}.")
     sections = [Section("", [sheets.verdicts_sheet(runs)])]
     for number, family in enumerate(groups, start=1):
-        sections.append(Section(family.title, _comparison(family), family.notes, f"{number}_" * (len(groups) > 1)))
+        sections.append(
+            Section(family.title, _comparison(family, len(groups) == 1), family.notes, f"{number}_" * (len(groups) > 1))
+        )
     tone = next(iter(outcomes)) if len(outcomes) == 1 else "plain"
     return Page(title, line, tone, f"{len(runs)} runs; {credit(runs)}", warnings, sections)
 
 
-def _comparison(family: Family) -> list[Chart | Sheet]:
+def _comparison(family: Family, alone: bool) -> list[Chart | Sheet]:
+    """A family that shares its page leaves the distributions and the episode to each run's own report."""
+    first, points = family.runs[0], family.points
     if not family.axes:
-        return _details(family.points[0])
-    first = family.runs[0]
+        return _details(points[0]) if alone else [*sheets.run_sheets(first), *charts.learning(points)]
     maps = [sweeps.robustness(family)] if first.task == "evaluate" and first.method else []
-    lines = [sweeps.against(family, key) for key in family.axes]
-    played = next((episode(point) for point in reversed(family.points) if point.runs[0].samples), [])
-    table = sheets.comparison_sheet(family)
-    return [*maps, *charts.learning(family.points), *lines, *_spreads(family.points), *played, table]
+    lines = [sweeps.against(family, key, 6 if alone and len(family.axes) <= 2 else 3) for key in family.axes]
+    rest = charts.control(points)
+    if alone:
+        rest = _spreads(points) + next((episode(point) for point in reversed(points) if point.runs[0].samples), [])
+    return [*maps, *charts.learning(points), *lines, *rest, sheets.comparison_sheet(family)]

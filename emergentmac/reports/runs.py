@@ -77,5 +77,6 @@ class Run:
 
 def credit(runs: Sequence[Run]) -> str:
     """The line by which a figure or a table names its learners and priors."""
+    runs = [run for run in runs if run.summary] or runs
     methods = (", ".join(f"{key} {value}" for key, value in run.method.items()) for run in runs)
     return "; ".join(dict.fromkeys(method or "no learner or prior" for method in methods))

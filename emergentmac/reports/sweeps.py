@@ -13,7 +13,6 @@ from emergentmac.reports.charts import KPIS, MAX_PANELS, WHISKERS
 from emergentmac.reports.comparison import Family, Point, is_number
 from emergentmac.reports.runs import Stat
 
-MAX_KPIS = 6
 MAX_LINES = 10
 MAX_TICKS = 12
 HOLLOW: dict[str, Any] = {"linestyle": "--", "markerfacecolor": "white"}
@@ -22,8 +21,9 @@ Line = tuple[list[tuple[Point, str]], dict[str, Any]]
 """The protocol to read at each point, and how the line looks."""
 
 
-def against(family: Family, key: str) -> Chart:
-    kpis = [kpi for kpi in KPIS if _tells_something(family, kpi)][:MAX_KPIS]
+def against(family: Family, key: str, most: int = 6) -> Chart:
+    """A panel for each of the `most` first KPIs that are not 0 throughout."""
+    kpis = [kpi for kpi in KPIS if _tells_something(family, kpi)][:most]
     figure, axes = panels(len(kpis), family.runs, (3.3, 2.2))
     ticks, slices = family.ticks(key), family.slices(key)
     numeric = all(map(is_number, ticks))
