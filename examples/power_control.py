@@ -26,7 +26,7 @@ SYMBOLS_PER_SLOT = 168
 @dataclass(frozen=True)
 class PowerSettings(CellSettings):
     actions = STEPS + 1
-    defaults: ClassVar = {"reward": "geomean", "T": 12, "p_a": 0.9, "V_DCM": STEPS + 1, "V_UCM": STEPS + 1}
+    defaults: ClassVar = {"reward": "min", "T": 12, "p_a": 0.9, "V_DCM": STEPS + 1, "V_UCM": STEPS + 1}
     defaults |= {"episodes": 50_000, "algorithm.discount": 0.7, "algorithm.entropy": 0.05}
 
     step_db: float = setting(8.0, "gap between two power steps", 0.1, 30)

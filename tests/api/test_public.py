@@ -16,7 +16,9 @@ TINY = {"episodes": 64, "T": 6, "evaluation.episodes": 8, "evaluation.test_episo
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    return emergentmac.train(TINY, U=2, p_a=0.5, out=tmp_path_factory.mktemp("api") / "run")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("emergentmac.api.jobs._report", lambda *_: None)  # saves a second a run
+        yield emergentmac.train(TINY, U=2, p_a=0.5, out=tmp_path_factory.mktemp("api") / "run")
 
 
 def test_a_loaded_run_holds_the_protocol_that_was_tested(run):
@@ -73,12 +75,11 @@ import emergentmac
 assert not {"torch", "numpy", "yaml"} & sys.modules.keys()
 sys.modules.update(hydra=None, omegaconf=None, wandb=None)  # so that importing them fails
 run = emergentmac.train(%r, U=2)
-emergentmac.evaluate(run, U=3)
 emergentmac.explain(emergentmac.load(run.path))
 """
 
 
 def test_import_is_light_and_the_api_needs_neither_hydra_nor_wandb(tmp_path):
     subprocess.run([sys.executable, "-c", LEAN % TINY], cwd=tmp_path, check=True)
-    assert len(list(tmp_path.glob("runs/*/summary.json"))) == 2
+    assert len(list(tmp_path.glob("runs/*/report.html"))) == 1
     assert len(list(tmp_path.glob("runs/*/explanation.json"))) == 1

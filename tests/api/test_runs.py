@@ -1,8 +1,5 @@
 """Run folders through the Python API."""
 
-import subprocess
-import sys
-
 import pytest
 
 from emergentmac.api import jobs, runs
@@ -36,8 +33,3 @@ def test_evaluation_starts_from_the_stored_settings(tmp_path, changes, expected)
     stored = {"scenario": "contiguous", "reward": "jfi", "reward.exponent": 2, "L_SDU": 500, "threads": 4}
     runs.create(tmp_path, resolve(stored))
     assert runs.evaluation_settings(tmp_path, changes).flat.items() >= expected.items()
-
-
-def test_api_loads_neither_hydra_nor_wandb():
-    code = "import sys, emergentmac.api.jobs; sys.exit(bool({'hydra', 'wandb'} & sys.modules.keys()))"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

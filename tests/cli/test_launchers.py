@@ -52,7 +52,7 @@ def test_warning_of_a_time_limit_saves_before_submitit_hears_of_it(cli, monkeypa
     before = signal.signal(signal.SIGUSR2, lambda *_: saved.append(Path("run/last.ckpt").exists()))
     try:
         with pytest.raises(SystemExit):
-            _run_queued([Job(Path("run"))], OmegaConf.create({"job": 0}))
+            _run_queued([Job(Path("run"))], [], OmegaConf.create({"job": 0}))
     finally:
         signal.signal(signal.SIGUSR2, before)
     assert saved == [True]

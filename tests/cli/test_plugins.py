@@ -1,19 +1,24 @@
 """A user's own parts load when the command line names them, and a run folder can load nothing."""
 
 import os
+import pickle
 import shlex
 import shutil
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 import yaml
+from hydra.core.plugins import Plugins
 
 from emergentmac.cli import pool
 from emergentmac.cli.job import Outcome
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "power_control.py"
 POWER = ("--plugin", EXAMPLE, "scenario=power", "U=2")
+SUBMITIT = "hydra_plugins.hydra_submitit_launcher.submitit_launcher"
 HEAD = """\
 from dataclasses import dataclass
 import torch
@@ -28,7 +33,7 @@ from emergentmac.scenarios.settings import CellSettings, RewardSettings, Slotted
 from emergentmac.scenarios.slotted import Slotted
 """
 
-pytestmark = pytest.mark.usefixtures("forget_plugins")
+pytestmark = pytest.mark.usefixtures("forget_plugins", "no_reports")
 
 
 def plugin(text, name="mine"):
@@ -50,12 +55,22 @@ def test_every_verb_needs_the_plugin_named_again(cli, forget_plugins):
     cli.ok("report", "run", "out=page")
 
 
-@pytest.mark.parametrize("how", ["spawn", "submitit"])
-def test_workers_load_it_too(cli, monkeypatch, how):
-    monkeypatch.setattr(pool, "START_METHOD", "spawn")  # a forked worker inherits it
-    launcher = ["hydra/launcher=submitit_local"] * (how == "submitit")
-    cli.ok("evaluate", *POWER, "-m", "experiment=smoke", "logger=csv", "out=sweep", *launcher)
+def test_a_spawned_worker_loads_it_too(cli, monkeypatch):
+    monkeypatch.setattr(pool, "START_METHOD", "spawn")  # a forked one inherits it
+    cli.ok("evaluate", *POWER, "-m", "experiment=smoke", "logger=csv", "out=sweep")
     assert [row["protocol"] for row in cli.rows("sweep/results.csv")] == ["fixed_power", "fractional"]
+
+
+def test_a_launchers_node_loads_it_too(cli, monkeypatch, forget_plugins):
+    def on_a_fresh_node(self, overrides, first):
+        task = pickle.dumps(self.task_function)
+        forget_plugins()
+        return [SimpleNamespace(return_value=pickle.loads(task)(SimpleNamespace(job=0)))]
+
+    Plugins.instance()  # its first call imports every launcher anew
+    monkeypatch.setattr(sys.modules[SUBMITIT].BaseSubmititLauncher, "launch", on_a_fresh_node)
+    cli.ok(*POWER, *cli.tiny, "hydra/launcher=submitit_local", "out=sweep")
+    assert {row["status"] for row in cli.rows("sweep/results.csv")} == {"finished"}
 
 
 def test_the_printed_resume_command_names_it(cli, monkeypatch, forget_plugins):

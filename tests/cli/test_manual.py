@@ -1,0 +1,56 @@
+"""The commands and code of the README and the manual run as they are written, on a thousandth of the budget."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from emergentmac.api import settings
+
+ROOT = Path(__file__).parents[2]
+SET_UP = "python3 -m venv .venv"
+SMALL = {"T": 6, "evaluation.episodes": 8, "evaluation.test_episodes": 16, "evaluation.checks": 2}
+
+
+@pytest.fixture
+def small_budget(monkeypatch):
+    build = settings.build
+
+    def shrunk(group, key_of, values):
+        episodes = values.get("episodes", settings.RunSettings.rules()["episodes"].default)
+        values |= SMALL | {"episodes": episodes // 1000 or episodes}
+        return build(group, key_of, values)
+
+    monkeypatch.setattr(settings, "build", shrunk)
+
+
+@pytest.mark.usefixtures("small_budget", "no_reports")
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/api.md", "docs/extending.md"])
+def test_page_runs(cli, monkeypatch, forget_plugins, page):
+    """A Python block that starts with a file's name is that file. The others run in one namespace."""
+    monkeypatch.setenv("WANDB_MODE", "disabled")
+    shutil.copytree(ROOT / "examples", "examples")
+    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    assert blocks
+    names = {}
+    for language, text in blocks:
+        if language == "sh":
+            for line in text.replace("\\\n", "").splitlines():
+                forget_plugins()
+                run_line(cli, line)
+        elif file := re.match(r"# (\S+\.py)\n", text):
+            Path(file[1]).parent.mkdir(exist_ok=True)
+            Path(file[1]).write_text(text)
+        else:
+            exec(compile(text, page, "exec"), names)
+
+
+def run_line(cli, line):
+    if line.startswith(SET_UP):
+        return
+    program, _, rest = line.partition("emergentmac")
+    assert program in ("", "python -m "), f"cannot run: {line}"
+    result = cli(*shlex.split(rest, comments=True))
+    assert result.code == 0, f"{line}\n{result.err}"
