@@ -146,7 +146,7 @@ def _reports(scenario: Scenario[Any], played: Record, probed: Record, forged: Te
         if _raised(level, sent == symbol, sent == emptiest):
             heeded = _raised(granted[probed.meant("dcm")], forged == symbol, forged == emptiest)
             if 1 - empty[symbol] >= (MOSTLY if heeded else NEARLY_ALWAYS):
-                names[symbol] = "request" if heeded else "buffer report"
+                names[symbol] = "request" if heeded else "buffer report" if scenario.spec.footprint.any() else "report"
     for symbol, name in names.items():
         entries[symbol]["name"] = name + (f", level {_range(level[sent == symbol], level)}" if len(names) > 1 else "")
     if names and empty[emptiest] >= NEARLY_ALWAYS:

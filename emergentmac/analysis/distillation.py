@@ -12,6 +12,8 @@ from emergentmac.evaluation.scoring import Episodes
 
 MAX_RULES = 20
 UE_SLOTS = 48_000
+FEW_SYMBOLS = 8
+"""More symbols bring more conditions to search, so only half as many slots are imitated."""
 SLOTS_FOR_SHORTENING = 3000
 """Slots that may be played to try rules with a condition less, which bounds the time."""
 
@@ -44,7 +46,9 @@ def _each(rules: Rules) -> Iterator[tuple[str, Rule]]:
 def distil(episodes: Episodes, protocol: Protocol, stands: Stands) -> Rules:
     """At most `MAX_RULES` rules, chosen on these episodes. They earn nothing by outscoring the protocol."""
     episodes, spec = at_most(episodes, UE_SLOTS), episodes.scenario.spec
-    played, target = record(episodes, protocol, stands), float(fitness_of(episodes, protocol).mean())
+    few = protocol.vocabulary.downlink + protocol.vocabulary.uplink <= FEW_SYMBOLS
+    played = record(episodes if few else at_most(episodes, UE_SLOTS // 2), protocol, stands)
+    target = float(fitness_of(episodes, protocol).mean())
     tables = tables_of(played, spec, protocol.vocabulary.downlink)
 
     def merit(rules: Rules) -> float:
@@ -58,7 +62,7 @@ def distil(episodes: Episodes, protocol: Protocol, stands: Stands) -> Rules:
 
 
 def _with_bs(ues: Rules, played: Record, merit: Merit) -> Rules:
-    """The best of three BSs: one that sends set symbols, one that grants by UE, and one that grants in another order."""
+    """The best of three BSs: one sends set symbols, one grants by UE, and one grants in another order."""
     bs = Imitation(played, "dcm", ues.tables)
 
     def grown(rules: list[Rule]) -> Rules:

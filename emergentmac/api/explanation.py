@@ -8,7 +8,7 @@ from typing import Any
 from emergentmac.analysis.crossplay import cross_play
 from emergentmac.analysis.explanation import analyse
 from emergentmac.analysis.facts import Stands
-from emergentmac.api.assembly import check_fits
+from emergentmac.api.assembly import SHAPING_KEYS, check_fits
 from emergentmac.api.assessment import Bench
 from emergentmac.api.reporting import write_report
 from emergentmac.api.runs import evaluation_settings, protocol_of
@@ -51,10 +51,13 @@ def explain(
         if others:
             raise ConfigError(f"baseline={protocol} has no seeds to cross-play. Name one run only.")
         return _explain_baseline(Bench(settings), protocol)
-    for each in (protocol, *others):
-        check_fits(settings, each)
-        if (mode := each["config"]["mode"]) != settings.flat["mode"]:
-            raise ConfigError(f"mode={settings.flat['mode']} does not fit a protocol trained with mode={mode}.")
+    check_fits(settings, protocol)
+    for other in others:
+        for key in (*SHAPING_KEYS, *settings.network.bound_to, "mode"):
+            if (theirs := other["config"].get(key)) != (ours := settings.flat.get(key)):
+                raise ConfigError(
+                    f"A run with {key}={theirs} cannot cross-play with one with {key}={ours}. Leave it out."
+                )
     bench = Bench(settings)
     players = _players(bench, [protocol, *others])
     return {
@@ -79,8 +82,8 @@ def _players(bench: Bench, protocols: Sequence[dict[str, Any]]) -> dict[str, Pro
         for number, protocol in enumerate(protocols, start=1):
             for index, member in enumerate(protocol["members"]):
                 if (index == protocol["fittest"]) == fittest:
-                    name = f"run {number}, " * (len(protocols) > 1) + f"seed {member['seed']}"
-                    players[name] = bench.member(member["seed"], member["weights"])
+                    run = f"run {number} ({protocol['config']['algorithm']}), " if len(protocols) > 1 else ""
+                    players[f"{run}seed {member['seed']}"] = bench.member(member["seed"], member["weights"])
     return players
 
 

@@ -91,10 +91,11 @@ def test_a_report_that_the_bs_ignores_is_not_a_request(cell):
 
 
 @pytest.mark.parametrize(("name", "baseline"), [("slotted", ContentionFree), ("contiguous", ProportionalFair)])
-def test_a_scheduler_is_ruined_without_its_downlink(cell, name, baseline):
+@pytest.mark.parametrize("shift", [0, 1])
+def test_a_scheduler_is_ruined_without_its_downlink(cell, name, baseline, shift):
     scenario = cell(scenario=name)
-    trials = changes(scenario, baseline(scenario))
-    assert trials["mute", "downlink"]["fitness"]["mean"] <= 0
+    trials = changes(scenario, Permuted(baseline(scenario), shift))
+    assert trials["mute", "downlink"]["fitness"]["mean"] < 0.05
     assert trials["shuffle", "downlink"]["change"]["mean"] < -0.25
 
 

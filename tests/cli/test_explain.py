@@ -11,18 +11,26 @@ def test_explain_cross_plays_every_seed_and_fills_the_report(cli):
     out = cli.ok("explain", "a", "b").out
     explanation = json.loads(Path("a/explanation.json").read_text())
     cross = explanation["cross_play"]
-    assert sorted(cross["players"]) == ["run 1, seed 0", "run 1, seed 1", "run 2, seed 5"]
+    assert sorted(cross["players"]) == [
+        f"run {run} (maddpg_plus), seed {seed}" for run, seed in ((1, 0), (1, 1), (2, 5))
+    ]
     assert cross["fitness"][0][0] == explanation["fitness"] == cli.summary("a")["protocols"]["learned"]["fitness"]
     assert "mute the downlink" in out
     assert "mute the downlink" in Path("a/report.html").read_text()
     assert max(len(line) for line in out.splitlines()) <= 80
     assert cli.contents("b") == before
 
-    cli.ok(*cli.tiny, "V_UCM=3", "out=c")
-    refused = cli("explain", "a", "c")
+
+@pytest.mark.usefixtures("no_reports")
+def test_runs_with_other_vocabularies_cannot_cross_play(cli):
+    cli.ok(*cli.tiny, "out=a")
+    cli.ok(*cli.tiny, "V_UCM=3", "out=b")
+    refused = cli("explain", "a", "b")
     assert (refused.code, "V_UCM" in refused.err) == (2, True)
+    assert not Path("a/explanation.json").exists()
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_a_baseline_is_explained_and_nothing_is_written(cli):
     cli.ok("evaluate", "experiment=smoke", "logger=csv", "evaluation.test_episodes=200", "out=a")
     before = cli.contents("a")
@@ -33,6 +41,7 @@ def test_a_baseline_is_explained_and_nothing_is_written(cli):
     assert cli.contents("a") == before
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_export_leaves_out_what_was_not_learned(cli):
     cli.ok(*cli.tiny, "mode=access_learning", "out=a")
     assert "in 0 of 1024 choices" in cli.ok("export", "a").out
