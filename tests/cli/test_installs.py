@@ -32,7 +32,7 @@ def test_example_learns_away_from_the_checkout(cli, wheel, monkeypatch):
     zipfile.ZipFile(wheel).extractall("site")
     monkeypatch.setenv("PYTHONPATH", str(Path("site").resolve()))
     assert Path(cli.shell(program=[sys.executable, "-c", WHERE]).out.strip()).is_relative_to(Path("site").resolve())
-    result = cli.shell("--plugin", example, "scenario=power", "episodes=3072", "logger=csv", "out=run")
+    result = cli.shell("--plugin", example, "scenario=power", "episodes=8000", "logger=csv", "out=run")
     assert (result.code, result.err) == (0, "")
     fitness = {name: kpis["fitness"] for name, kpis in cli.summary("run")["protocols"].items()}
     fixed = fitness["fixed_power"]
