@@ -100,7 +100,7 @@ def test_names_stay_text_and_runs_without_results_are_named(cli, copy, browse):
     assert "4 of 9 runs have no results" in page.inner_text(".verdict")
     for text in (page.inner_text(".warnings"), result.out):
         assert all(f"{name} is in no figure: its status is {status}" in text for name, status in statuses.items())
-        assert "not comparable" in text
+        assert "Not comparable" in text
         assert "other: episodes.npz is damaged" in text
     assert all(link.startswith("file:") for link in page.evaluate("[...document.links].map(link => link.href)"))
     rows = {row["run"]: row for row in cli.rows("page/report/verdicts.csv")}
