@@ -72,7 +72,7 @@ def _check_spec(scenario: Scenario[Any]) -> None:
     _require(spec.block_worth > 0, f"{name}.spec.block_worth is {spec.block_worth}. Give a block's typical reward.")
     down, up = spec.vocabulary.downlink, spec.vocabulary.uplink
     _check_range(f"{name}.spec.heads", spec.heads, 0, actions)
-    _check_range(f"{name}.grants", scenario.grants(down), 0, actions)
+    _check_range(f"{name}.grants", scenario.grants(down, scenario.spec.ues), 0, actions)
     _check_range(f"{name}.reports", scenario.reports(up), 0, up)
 
 
