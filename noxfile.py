@@ -63,3 +63,10 @@ def slurm(session: nox.Session) -> None:
 def installs(session: nox.Session) -> None:
     """Install from a wheel and from a git URL, and run the main job outside the checkout."""
     study(session, "test_installs")
+
+
+@nox.session
+def results(session: nox.Session) -> None:
+    """Train the runs behind docs/results.md, or the studies named, into runs/results. All take over an hour."""
+    install(session, "test")
+    session.run("python", "benchmarks/results.py", "runs/results", *session.posargs)

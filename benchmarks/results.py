@@ -30,7 +30,13 @@ STUDIES = {
     ),
     "variants": (
         SLOTTED,
-        ["V_DCM=2 V_UCM=1", "reward.collision_penalty=1", "mode=protocol_learning", "mode=access_learning", "prior=none"],
+        [
+            "V_DCM=2 V_UCM=1",
+            "reward.collision_penalty=1",
+            "mode=protocol_learning",
+            "mode=access_learning",
+            "prior=none",
+        ],
     ),
     "mappo": ((), [f"algorithm=mappo scenario={name}" for name in ("slotted", "contiguous", "bitmap")]),
     "thesis": (
@@ -65,7 +71,6 @@ def row(overrides: str, summary: dict, kpis: tuple[str, ...]) -> list[str]:
         f"{best} `{verdict['against']}`",
         "{mean:+.4f} ± {ci95:.4f}".format(**verdict["difference"]),
         *(f"{protocols['learned'][kpi]['mean']:.4g}" for kpi in kpis),
-        f"{summary['train']['seconds']:.0f}",
     ]
 
 
@@ -73,7 +78,7 @@ def main(parent: str, *names: str) -> None:
     for name in names or STUDIES:
         kpis, runs = STUDIES[name]
         head = ["Overrides", "Learned", "Untrained", "Thesis's baseline", "Best hand-made", "Difference"]
-        head += [*(f"`{kpi}`" for kpi in kpis), "Seconds"]
+        head += [*(f"`{kpi}`" for kpi in kpis)]
         rows = [row(overrides, summary_of(Path(parent), overrides), kpis) for overrides in runs]
         print(f"\n{name}\n", *("| " + " | ".join(line) + " |" for line in [head, ["---"] * len(head), *rows]), sep="\n")
 

@@ -23,6 +23,7 @@ class Stands(NamedTuple):
 
     downlink: bool = False
     uplink: bool = False
+    resend: bool = False  # send a symbol even when it is no change
 
 
 def in_force(symbol: Tensor, before: Tensor | None, stands: bool) -> Tensor:

@@ -129,7 +129,9 @@ class Rules(Protocol):
 
     def _say(self, part: str, facts: Facts, stands: bool) -> Tensor:
         symbol = self.choose(part, facts)
-        return symbol.masked_fill(symbol == facts[part], UNSENT) if stands else unless_zero(symbol)
+        if stands and not self.stands.resend:
+            return symbol.masked_fill(symbol == facts[part], UNSENT)
+        return unless_zero(symbol)
 
     def text(self, scenario: Scenario[Any]) -> dict[str, list[str]]:
         """Each part's rules, then what it does otherwise."""

@@ -72,7 +72,8 @@ def labels_of(settings: Settings) -> dict[str, str]:
 
 
 def stands_of(bench: Bench) -> Stands:
-    return Stands(*build_prior(bench.scenario, bench.settings.prior).standing)
+    prior = build_prior(bench.scenario, bench.settings.prior)
+    return Stands(*prior.standing, prior.resend)
 
 
 def _players(bench: Bench, protocols: Sequence[dict[str, Any]]) -> dict[str, Protocol]:

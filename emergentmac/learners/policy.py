@@ -27,7 +27,7 @@ class Actors(nn.Module, ABC):
     def __init__(self, scenario: Scenario[State], network: NetworkSettings, prior: Prior) -> None:
         super().__init__()
         self.spec, self.memory = scenario.spec, network.memory
-        self.standing = prior.standing
+        self.standing, self.resend = prior.standing, prior.resend
         self.encoder = Encoder(scenario, prior)
 
     @abstractmethod
@@ -51,7 +51,8 @@ class Policy(Protocol):
         actors = self.actors
         blank = partial(draws.zeros, actors.spec.ues, dtype=torch.float32)
         self.downlink, self.uplink = (
-            Standing(draws.zeros(actors.spec.ues)) if stands else Fleeting() for stands in actors.standing
+            Standing(draws.zeros(actors.spec.ues), actors.resend) if stands else Fleeting()
+            for stands in actors.standing
         )
         self.history = {
             "ue": blank(actors.memory * actors.encoder.ue_width),

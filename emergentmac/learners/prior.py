@@ -24,14 +24,16 @@ class Prior:
     lengths: Tensor  # int64 [V_DCM]: the resources that each DCM grants
     place: Tensor  # [U, resources + 1, V_DCM]: for a UE's DCM, by the resources already granted
     standing: tuple[bool, bool]  # downlink, uplink: a message stands until the next, see `Standing`
+    resend: bool  # and is sent even so
     stay: float  # for repeating a message that stands
 
 
 def build_prior(scenario: Scenario[Any], settings: PriorSettings) -> Prior:
     """The prior for a scenario. A direction with one symbol gets none, and spare symbols stay free."""
-    spec, stay, standing = scenario.spec, 0.0, (False, False)
+    spec, stay, standing, resend = scenario.spec, 0.0, (False, False), False
     if isinstance(settings, SignallingSettings) and settings.standing:
-        stay = settings.stay * spec.message_cost / spec.block_worth
+        resend = settings.resend
+        stay = 0.0 if resend else settings.stay * spec.message_cost / spec.block_worth
         standing = (spec.vocabulary.downlink > 2, spec.vocabulary.uplink > 2)
     # Where messages stand, one symbol is spent on silence.
     down, up, actions = (
@@ -51,7 +53,7 @@ def build_prior(scenario: Scenario[Any], settings: PriorSettings) -> Prior:
     if isinstance(settings, SignallingSettings):
         parts |= _reports(scenario.reports(up), up, settings) if up > 1 else {}
         parts |= _grants(scenario.spec, scenario.grants(down, settings.ues), down, settings) if down > 1 else {}
-    return Prior(**parts, standing=standing, stay=stay)
+    return Prior(**parts, standing=standing, resend=resend, stay=stay)
 
 
 def _reports(reports: Tensor, symbols: int, strength: SignallingSettings) -> dict[str, Tensor]:

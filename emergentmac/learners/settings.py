@@ -70,9 +70,10 @@ class SignallingSettings(PriorSettings):
     pack: float = setting(5.0, "logit per resource by which a grant leans to start where the last ended", 0, 100)
     ues: int = setting(lambda c: c["U"], "UEs whose even split a small vocabulary grants first (default: U)", 1, 256)
     standing: bool = setting(
-        lambda c: c["kappa"] > 0 and c["cbler"] == 0 and c["mode"] == "emergence",
-        "a message stands until the next, so only changes are sent (default: when priced and never lost)",
+        lambda c: (c["kappa"] > 0) != (c["cbler"] > 0) and c["mode"] == "emergence",
+        "a message stands until the next, so silence means no change (default: when either priced or lossy)",
     )
+    resend: bool = setting(lambda c: c["cbler"] > 0, "send a standing message in every slot (default: when cbler > 0)")
     stay: float = setting(40.0, "logit for letting a message stand, per block's worth that it costs", 0, 10_000)
 
 

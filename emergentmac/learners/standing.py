@@ -22,17 +22,19 @@ class Fleeting:
 
 
 class Standing(Fleeting):
-    """A message stands until the next, as a semi-persistent grant does, so only changes are sent.
+    """A message stands until the next, as a semi-persistent grant does, so only changes need be sent.
 
     Silence reads as 0, so symbol s travels as s + 1. Each end remembers one symbol of its own.
+    With `resend`, every symbol is sent, so that a lost one is mended in the next slot.
     """
 
-    def __init__(self, nothing: Tensor) -> None:
+    def __init__(self, nothing: Tensor, resend: bool = False) -> None:
+        self.resend = resend
         self.at_sender = self.at_receiver = nothing
 
     def say(self, symbol: Tensor) -> Tensor:
         before, self.at_sender = self.at_sender, symbol.clamp(min=0)
-        return (self.at_sender + 1).masked_fill(self.at_sender == before, UNSENT)
+        return self.at_sender + 1 if self.resend else (self.at_sender + 1).masked_fill(self.at_sender == before, UNSENT)
 
     def said(self, transmitted: Tensor) -> Tensor:
         return self.at_sender

@@ -123,3 +123,12 @@ def test_bonuses_pay_the_information_that_the_round_held(small):
         for with_, without in zip(paid.rewards(slots), plain.rewards(slots), strict=True)
     ]
     assert bonus == pytest.approx([0.78, 2 * 1.64], abs=0.04)
+
+
+def test_with_lossy_messages_the_prior_starts_as_robust_as_a_configured_grant(small):
+    def scores(**keys):
+        protocols = Training(small(scenario="bitmap", cbler=0.3, **keys)).test().summary["protocols"]
+        return protocols["untrained"]["objective"]["mean"] / protocols["static"]["objective"]["mean"]
+
+    assert scores() == pytest.approx(1)
+    assert scores(**{"prior.standing": False}) < 0.9
