@@ -62,6 +62,7 @@ class Bench:
         """Test the baselines and, if there is one, a stored protocol with its untrained form."""
         players = {name: self.baseline(name) for name in self.parameters}
         if protocol is not None:
+            check_fits(self.settings, protocol)
             fittest = protocol["members"][protocol["fittest"]]
             learned, untrained = (self.member(fittest["seed"], weights) for weights in (fittest["weights"], None))
             players = {"learned": learned, "untrained": untrained} | players
@@ -130,10 +131,3 @@ class Bench:
             "fitness_seed_ci95": estimate(torch.tensor(fitness))["ci95"],
             "beat_best_baseline": sum(value > to_beat for value in fitness),
         }
-
-
-def assess(settings: Settings, protocol: dict[str, Any] | None = None) -> Results:
-    """Test a stored protocol in a setting, or the baselines and bounds alone."""
-    if protocol is not None:
-        check_fits(settings, protocol)
-    return Bench(settings).results(protocol)

@@ -84,8 +84,6 @@ def evaluate(folder: RunFolder, settings: Settings, warn: Warn = warnings.warn) 
     """Test the baselines, and the folder's protocol if it has one. Returns the summary."""
     with folder.locked():
         protocol = read_tensors(folder.protocol, "protocol", NO_PROTOCOL) if folder.protocol.exists() else None
-        if protocol:
-            check_fits(settings, protocol)
         bench = Bench(settings)
         summary = _save_results(folder, bench.results(protocol))
         _report(folder, bench, protocol, warn)

@@ -5,7 +5,7 @@ from itertools import combinations, product
 import pytest
 import torch
 
-from emergentmac.api.assessment import assess
+from emergentmac.api.assessment import Bench
 from emergentmac.api.settings import CHOICES, resolve
 from emergentmac.api.training import Training
 from emergentmac.core.errors import ConfigError, DivergedError
@@ -15,6 +15,10 @@ def trained(settings):
     training = Training(settings)
     training.run()
     return training
+
+
+def assess(settings, protocol):
+    return Bench(settings).results(protocol)
 
 
 def outcome(training):
