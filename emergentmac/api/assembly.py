@@ -72,10 +72,21 @@ def load_members(actors: Actors, members: Sequence[dict[str, torch.Tensor]]) -> 
         raise ConfigError("The protocol's weights do not fit these settings. Use those it was trained with.") from error
 
 
-def check_fits(settings: Settings, protocol: dict[str, Any]) -> None:
+def fittest_member(protocol: dict[str, Any]) -> dict[str, Any]:
+    """The seed and weights that a stored protocol offers as `learned`."""
+    member: dict[str, Any] = protocol["members"][protocol["fittest"]]
+    return member
+
+
+def shaping_keys(settings: Settings) -> tuple[str, ...]:
+    """The keys that a stored protocol must share with these settings."""
     cell = settings.scenario
     some_grants = cell.resources > 1 and cell.V_DCM - settings.flat.get("prior.standing", False) < cell.actions
-    for key in (*SHAPING_KEYS, *settings.network.bound_to, *(["prior.ues"] if some_grants else [])):
+    return (*SHAPING_KEYS, *settings.network.bound_to, *(["prior.ues"] if some_grants else []))
+
+
+def check_fits(settings: Settings, protocol: dict[str, Any]) -> None:
+    for key in shaping_keys(settings):
         trained, now = protocol["config"].get(key), settings.flat.get(key)
         if trained != now:
             raise ConfigError(f"{key}={now} does not fit a protocol trained with {key}={trained}. Use {key}={trained}.")

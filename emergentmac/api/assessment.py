@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from emergentmac.api.assembly import build_actors, build_scenario, check_fits, load_members
+from emergentmac.api.assembly import build_actors, build_scenario, check_fits, fittest_member, load_members
 from emergentmac.api.rivals import checked_rivals
 from emergentmac.api.settings import Settings
 from emergentmac.core.protocol import Protocol
@@ -63,7 +63,7 @@ class Bench:
         players = {name: self.baseline(name) for name in self.parameters}
         if protocol is not None:
             check_fits(self.settings, protocol)
-            fittest = protocol["members"][protocol["fittest"]]
+            fittest = fittest_member(protocol)
             learned, untrained = (self.member(fittest["seed"], weights) for weights in (fittest["weights"], None))
             players = {"learned": learned, "untrained": untrained} | players
         scores: dict[str, Scores] = {}

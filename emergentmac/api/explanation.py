@@ -8,7 +8,7 @@ from typing import Any
 from emergentmac.analysis.crossplay import cross_play
 from emergentmac.analysis.explanation import analyse
 from emergentmac.analysis.facts import Stands
-from emergentmac.api.assembly import SHAPING_KEYS, check_fits
+from emergentmac.api.assembly import check_fits, shaping_keys
 from emergentmac.api.assessment import Bench
 from emergentmac.api.reporting import write_report
 from emergentmac.api.runs import evaluation_settings, protocol_of
@@ -53,7 +53,7 @@ def explain(
         return _explain_baseline(Bench(settings), protocol)
     check_fits(settings, protocol)
     for other in others:
-        for key in (*SHAPING_KEYS, *settings.network.bound_to, "mode"):
+        for key in (*shaping_keys(settings), "mode"):
             if (theirs := other["config"].get(key)) != (ours := settings.flat.get(key)):
                 raise ConfigError(
                     f"A run with {key}={theirs} cannot cross-play with one with {key}={ours}. Leave it out."

@@ -9,7 +9,7 @@ import torch
 from emergentmac.analysis.explanation import rules_of
 from emergentmac.analysis.facts import at_most
 from emergentmac.analysis.wording import action_name
-from emergentmac.api.assembly import build_actors, check_fits, load_members
+from emergentmac.api.assembly import build_actors, check_fits, fittest_member, load_members
 from emergentmac.api.assessment import Bench
 from emergentmac.api.explanation import fingerprint, labels_of, read_protocol, stands_of
 from emergentmac.api.portable import Node, Runtime, Side
@@ -34,7 +34,7 @@ def export(run: Path) -> dict[str, Any]:
     with RunFolder(run).locked():
         protocol = read_protocol(run)
         check_fits(settings, protocol)
-        bench, fittest = Bench(settings), protocol["members"][protocol["fittest"]]
+        bench, fittest = Bench(settings), fittest_member(protocol)
         actors = build_actors(settings, bench.scenario, [fittest["seed"]])
         load_members(actors, [fittest["weights"]])
         models, description = to_onnx(bench, actors)

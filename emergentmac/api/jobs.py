@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from emergentmac.api.assembly import check_device, check_fits
+from emergentmac.api.assembly import check_device, check_fits, fittest_member
 from emergentmac.api.assessment import Bench, Results
 from emergentmac.api.reporting import results_are_safe, write_report
 from emergentmac.api.runs import RESUME_KEYS, is_for_training
@@ -156,7 +156,7 @@ def _samples(bench: Bench, protocol: Document | None) -> Document:
     players = {name: bench.baseline(name) for name in ranked[: 1 if protocol else 2]}
     trained = {}
     if protocol:
-        fittest = protocol["members"][protocol["fittest"]]
+        fittest = fittest_member(protocol)
         players = {"learned": bench.member(fittest["seed"], fittest["weights"])} | players
         ignored = ("seed", "evaluation", *HARDWARE)
         keys = (key for key in protocol["config"] if not is_for_training(key) and key.partition(".")[0] not in ignored)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from emergentmac.api import jobs, runs
-from emergentmac.api.assembly import build_scenario
+from emergentmac.api.assembly import build_scenario, fittest_member
 from emergentmac.api.assessment import Bench
 from emergentmac.api.checking import check_parts
 from emergentmac.api.explanation import explain_run, read_protocol
@@ -68,7 +68,7 @@ class Run:
         """The fittest learned protocol, on the CPU, ready for `core.rollout.play`."""
         settings = runs.evaluation_settings(self.path, {})
         stored = read_protocol(self.path)
-        fittest = stored["members"][stored["fittest"]]
+        fittest = fittest_member(stored)
         return Bench(settings).member(fittest["seed"], fittest["weights"])
 
 

@@ -12,7 +12,7 @@ from lightning import Trainer
 from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.pytorch.callbacks import LambdaCallback
 
-from emergentmac.api.assembly import build_actors, check_fits, load_members, member_weights, seeds_of
+from emergentmac.api.assembly import build_actors, check_fits, fittest_member, load_members, member_weights, seeds_of
 from emergentmac.api.assessment import Bench, Results
 from emergentmac.api.settings import Settings
 from emergentmac.core.scenario import Ratio
@@ -106,7 +106,7 @@ class Training:
     def start_from(self, protocol: dict[str, Any]) -> None:
         """Give every member a stored protocol's fittest policies."""
         check_fits(self.settings, protocol)
-        weights = protocol["members"][protocol["fittest"]]["weights"]
+        weights = fittest_member(protocol)["weights"]
         load_members(self.learner.actors, [weights] * len(self.seeds))
         self.best = [best | {"weights": weights} for best in self.best]
 

@@ -23,6 +23,11 @@ class Slot(Generic[State]):
     dcm: Message
     after: State
 
+    @property
+    def on_air(self) -> Tensor:
+        """The action, or 0 for a UE that had nothing to send."""
+        return self.action * (self.ue.seen["level"] > 0)
+
 
 class Rollout(Generic[State]):
     """A batch of episodes between two slots. `ue` and `bs` are the frames on which the nodes now choose.

@@ -24,8 +24,7 @@ class Transcript:
         self.slots: list[Tensor] = []
 
     def add(self, slot: Slot[Any]) -> None:
-        on_air = slot.action * (slot.ue.seen["level"] > 0)
-        columns = (slot.ue.dcm, on_air, slot.bs.ucm, slot.dcm.symbol)
+        columns = (slot.ue.dcm, slot.on_air, slot.bs.ucm, slot.dcm.symbol)
         self.slots.append(torch.stack([column[: self.episodes] for column in columns]).cpu())
 
     def measures(self, offset: int = 0) -> dict[str, Tensor]:

@@ -127,7 +127,7 @@ class Learner(LightningModule, ABC):
         now = over_time(task.scenario.reward(slot.before, slot.after) - cost * slot.ucm.sent for slot in slots)
         of_dcm = -cost * over_time(slot.dcm.sent for slot in slots)
         if task.ic_bonus:
-            pairs = [(slot.ue.dcm, slot.action * (slot.ue.seen["level"] > 0)) for slot in slots]
+            pairs = [(slot.ue.dcm, slot.on_air) for slot in slots]
             now += task.ic_bonus * self._information(coordination, pairs) / self.spec.ues
         if task.ir_bonus:
             pairs = [(slot.bs.ucm, slot.dcm.symbol) for slot in slots]
