@@ -48,7 +48,7 @@ def mean_efficiency(cell: GridSettings) -> float:
     """The cell's mean bit/RE to two decimals, by quasi-random integration."""
     place, shadow, fade = torch.quasirandom.SobolEngine(3).draw(2**16).unbind(-1)
     snr_db = mean_snr_db(cell, place, shadow) + 10 * channel.rayleigh_gain(fade).log10()
-    return round(link.efficiency(link.RATES[link.select_mcs(snr_db, cell.target_bler)]).mean().item(), 2)
+    return round(link.efficiency(link.select_rate(snr_db, cell.target_bler)).mean().item(), 2)
 
 
 class Grid(Cell[GridState]):
@@ -138,7 +138,7 @@ class Grid(Cell[GridState]):
     def links(self, mean_snr_db: Tensor, gain: Tensor, paths: tuple[Tensor, Tensor] | None = None) -> Links:
         """Link adaptation, given the power gain of the fast fading: float [B, U]."""
         cell, snr_db = self.settings, mean_snr_db + 10 * gain.log10()
-        rate = link.RATES.to(gain.device)[link.select_mcs(snr_db, cell.target_bler)]
+        rate = link.select_rate(snr_db, cell.target_bler)
         bler = link.waterfall_bler(snr_db, rate) if cell.errors == "waterfall" else torch.full_like(gain, cell.tbler)
         return Links(mean_snr_db, paths, rate, bler)
 
