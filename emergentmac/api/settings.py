@@ -12,6 +12,7 @@ from emergentmac.learners.settings import (
     ALGORITHMS,
     NETWORKS,
     PRIORS,
+    GroundedSettings,
     LearnerSettings,
     NetworkSettings,
     PriorSettings,
@@ -24,9 +25,13 @@ from emergentmac.scenarios.settings import REWARDS, SCENARIOS, CellSettings, Rew
 class RunSettings(Group):
     """The budget, the seeds and the hardware."""
 
-    defaults: ClassVar[Flat] = {"scenario": "slotted", "algorithm": "maddpg_plus", "mode": "emergence"}
+    defaults: ClassVar[Flat] = {
+        "scenario": "slotted",
+        "algorithm": lambda c: "mappo" if c.get("prior") == "none" else "maddpg_plus",
+        "mode": "emergence",
+    }
 
-    episodes: int = setting(80_000, "training episodes", 1, 10**9)
+    episodes: int = setting(40_000, "training episodes", 1, 10**9)
     seed: int = setting(0, "the first seed", 0, 2**32 - 1)
     seeds: int = setting(1, "protocols to train, from consecutive seeds; the fittest is `learned`", 1, 64)
     init: str | None = setting(None, "a run whose protocol is the starting point")
@@ -122,6 +127,8 @@ def resolve(given: Mapping[str, Any] | None = None) -> Settings:
     values = RunSettings.defaults | given
     classes: dict[str, type[Group]] = {}
     for group, choices in CHOICES.items():
+        if callable(values[group]):
+            values[group] = values[group](values)
         classes[group] = choices[choose(group, values[group], choices, PLUGIN_ADVICE)]
         values |= classes[group].defaults | given
     classes |= FIXED
@@ -170,6 +177,8 @@ def _check_mix(settings: Settings) -> None:
                 f"algorithm={flat['algorithm']} is defined with {group}={accepted[0]}, not {group}={flat[group]}. "
                 f"Drop {group}, or choose another algorithm."
             )
+    if isinstance(settings.network, GroundedSettings) and isinstance(settings.prior, SignallingSettings):
+        raise ConfigError(f"network={flat['network']} learns its symbols from scratch. Add prior=none, or drop network.")
     _check_expert(settings)
     if settings.evaluation.offset >= settings.scenario.T:
         raise ConfigError(f"evaluation.offset={flat['evaluation.offset']} outlasts T={flat['T']}. Keep it under T.")

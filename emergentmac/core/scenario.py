@@ -96,6 +96,10 @@ class Scenario(ABC, Generic[State]):
     def reward(self, before: State, after: State) -> Tensor:
         """Each UE's part of a slot's reward, before the cost of signalling: float [B, U]."""
 
+    def penalty(self, state: State) -> Tensor:
+        """The penalties so far that `reward` has taken from each UE: float [B, U]."""
+        return torch.zeros_like(self.observe(state)[0]["level"], dtype=torch.float32)
+
     @abstractmethod
     def kpis(self, state: State) -> dict[str, Tensor | Ratio]:
         """The KPIs of finished episodes: [B], or [B, U] for a figure per UE.

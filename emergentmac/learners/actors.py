@@ -5,7 +5,7 @@ from torch import Tensor
 
 from emergentmac.core.protocol import BsFrame, UeFrame, unless_zero
 from emergentmac.core.scenario import Scenario, State
-from emergentmac.learners.layers import Dense, Generators, OptionHead, Repeat, SetTrunk, before, per_member, project
+from emergentmac.learners.layers import Dense, Generators, OptionHead, Repeat, SetTrunk, before, look_up, per_member, project
 from emergentmac.learners.policy import Actors, Pick
 from emergentmac.learners.prior import Prior
 from emergentmac.learners.settings import NetworkSettings
@@ -30,7 +30,7 @@ class SetActors(Actors):
         self.ucm_head = Dense(members, width, len(encoder.ucm_features), gain=0.01)
         self.bs_trunk = SetTrunk(members, self.memory * encoder.bs_width + encoder.places.shape[1], width)
         self.bs_picked = Dense(members, encoder.dcm_width, width, gain=1.0)
-        self.dcm_head = OptionHead(members, width, *encoder.dcm_kinds())
+        self.dcm_head = OptionHead(members, width, encoder.dcm_kinds())
         self.dcm_repeat, self.ucm_repeat = (Repeat(members, width, stands) for stands in prior.standing)
         self.register_buffer("stay", torch.tensor(prior.stay), persistent=any(prior.standing))
         self.listen = per_member(prior.listen, len(members))
@@ -41,13 +41,13 @@ class SetActors(Actors):
     def ue_logits(self, history: Tensor, dcm: Tensor, last_ucm: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
         """For the action and for the UCM, given the DCM read, the UCM before and the buffer level."""
         hidden = self.ue_second(self.ue_first(history).relu()).relu()
-        members, symbols = self.listen.shape[:2]
-        rows = dcm.view(members, -1) + symbols * torch.arange(members, device=dcm.device)[:, None]
-        listen = self.listen.flatten(0, 1).index_select(0, rows.flatten()).view(*dcm.shape, -1)
-        report = torch.embedding(self.report, level.clamp(max=len(self.report) - 1))
-        return self.action_head(hidden) + listen, self.ucm_repeat(
-            self.ucm_head(hidden) + report, hidden, last_ucm, self.stay
-        )
+        listen, report = self.leans()
+        ucm = self.ucm_head(hidden) + look_up(report, level.clamp(max=report.shape[-2] - 1))
+        return self.action_head(hidden) + look_up(listen, dcm), self.ucm_repeat(ucm, hidden, last_ucm, self.stay)
+
+    def leans(self) -> tuple[Tensor, Tensor]:
+        """Logits that are added to a UE's: for its action by the DCM read, and for its UCM by its buffer level."""
+        return self.listen, self.report
 
     def act(self, history: Tensor, frame: UeFrame, pick: Pick) -> tuple[Tensor, Tensor]:
         action, ucm = self.ue_logits(history, frame.dcm, frame.ucm, frame.seen["level"])
@@ -55,7 +55,7 @@ class SetActors(Actors):
 
     def bs_logits(self, history: Tensor, dcm: Tensor, last: Tensor) -> Tensor:
         """For every UE's DCM at once, given the DCMs that were picked and those of the slot before."""
-        picked = before(torch.embedding(self.encoder.dcm_features, dcm))
+        picked = before(look_up(self.encoder.dcm_features, dcm))
         trunk = self.bs_trunk(self.encoder.with_places(history))
         granted = before(self.encoder.lengths.take(dcm)).clamp(max=self.place.shape[1] - 1)
         rows = granted + self.place.shape[1] * torch.arange(self.spec.ues, device=dcm.device)
@@ -68,13 +68,17 @@ class SetActors(Actors):
         dcms = []
         for row, last, place in zip(trunk.split(1, dim=1), frame.dcm.split(1, dim=1), self.place, strict=True):
             dcm = pick("dcm", self._dcm_logits(row, picked, last, head) + torch.embedding(place, granted))
-            picked = picked + torch.embedding(self.encoder.dcm_features, dcm)
+            picked = picked + look_up(self.encoder.dcm_features, dcm)
             granted = (granted + self.encoder.lengths.take(dcm)).clamp_(max=len(place) - 1)
             dcms.append(dcm)
         return unless_zero(torch.cat(dcms, dim=1))
 
+    def avoidance(self) -> Tensor:
+        """Logits for a DCM's features, by the sum of those already picked: [P, E, E]."""
+        return self.avoid
+
     def _head(self) -> tuple[Tensor, Tensor, Tensor]:
-        return *self.dcm_head.folded(), self.avoid @ self.encoder.dcm_features.T
+        return *self.dcm_head.folded(self.encoder.dcm_kinds()), self.avoidance() @ self.encoder.dcm_features.mT
 
     def _dcm_logits(self, trunk: Tensor, picked: Tensor, last: Tensor, head: tuple[Tensor, Tensor, Tensor]) -> Tensor:
         weight, bias, avoid = head

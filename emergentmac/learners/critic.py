@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from emergentmac.learners.frames import Encoder
-from emergentmac.learners.layers import Dense, Generators, OptionHead, Repeat, SetTrunk, before, per_member, project
+from emergentmac.learners.layers import Dense, Generators, OptionHead, Repeat, SetTrunk, before, look_up, per_member, project
 from emergentmac.learners.policy import Actors
 from emergentmac.learners.replay import Batch, delayed
 
@@ -44,9 +44,9 @@ class AdvantageCritic(nn.Module):
         self.shared = Dense(members, width, width, gain=1.0)
         self.bs_context = Dense(members, encoder.dcm_width, width, gain=1.0)
         self.ue_context = Dense(members, encoder.dcm_width + action_width, width, gain=1.4)
-        self.dcm_head = OptionHead(members, width, *encoder.dcm_kinds())
+        self.dcm_head = OptionHead(members, width, encoder.dcm_kinds())
         self.action_head = OptionHead(members, width, encoder.action_features)
-        self.ucm_head = Dense(members, width, len(encoder.ucm_features), gain=0.01)
+        self.ucm_head = Dense(members, width, encoder.ucm_features.shape[-2], gain=0.01)
         self.dcm_repeat, self.ucm_repeat = (Repeat(members, width, stands) for stands in actors.standing)
         self.dcm_clash = per_member(torch.zeros(encoder.dcm_width, encoder.dcm_width), len(members))
         self.action_clash = per_member(torch.zeros(action_width, action_width), len(members))
@@ -54,17 +54,17 @@ class AdvantageCritic(nn.Module):
     def forward(self, hidden: Tensor, batch: Batch) -> dict[str, Tensor]:
         """Each head's scores [B, U, options], given the DCMs picked before it or the other UEs' actions."""
         dcm_features, action_features = self.encoder.dcm_features, self.encoder.action_features
-        picked = before(torch.embedding(dcm_features, batch["dcm"]))
+        picked = before(look_up(dcm_features, batch["dcm"]))
         own = torch.embedding(action_features, batch["action"] * (batch["level"] > 0))
         others = own.sum(1, keepdim=True) - own
         shared = self.shared(hidden)
         bs = (shared + self.bs_context(picked)).relu()
         ue = (
-            shared + self.ue_context(torch.cat([torch.embedding(dcm_features, batch["heard"]), others], dim=-1))
+            shared + self.ue_context(torch.cat([look_up(dcm_features, batch["heard"]), others], dim=-1))
         ).relu()
-        dcm = self.dcm_head(bs) + project(picked, self.dcm_clash @ dcm_features.T)
+        dcm = self.dcm_head(bs, self.encoder.dcm_kinds()) + project(picked, self.dcm_clash @ dcm_features.mT)
         return {
-            "action": self.action_head(ue) + project(others, self.action_clash @ action_features.T),
+            "action": self.action_head(ue, action_features) + project(others, self.action_clash @ action_features.T),
             "ucm": self.ucm_repeat(self.ucm_head(ue), ue, batch["last_ucm"]),
             "dcm": self.dcm_repeat(dcm, bs, batch.at("dcm", -1)),
         }

@@ -6,16 +6,21 @@ from torch import Tensor, nn
 from emergentmac.core.protocol import BsFrame, UeFrame
 from emergentmac.core.random import Draws
 from emergentmac.core.scenario import Scenario, State
+from emergentmac.learners.layers import look_up
 from emergentmac.learners.prior import Prior
 
 
 class Encoder(nn.Module):
-    """Turns a frame into a float row per UE, [B, U, F], whose last columns are the DCM's features."""
+    """Turns a frame into a float row per UE, [B, U, F], whose last columns are the DCM's features.
+
+    The symbols' features are tables [symbols, E], or [P, symbols, E] where each member has its own.
+    """
 
     action_features: Tensor
     ucm_features: Tensor
     dcm_features: Tensor
     lengths: Tensor
+    dcm_lengths: Tensor
     places: Tensor
 
     def __init__(self, scenario: Scenario[State], prior: Prior) -> None:
@@ -25,15 +30,14 @@ class Encoder(nn.Module):
         self.register_buffer("ucm_features", prior.ucm_features)
         self.register_buffer("dcm_features", prior.dcm_features)
         self.register_buffer("lengths", prior.lengths)
+        self.register_buffer("dcm_lengths", prior.dcm_lengths, persistent=False)
         self.register_buffer("places", place_code(scenario.spec.ues), persistent=False)
 
-        state = scenario.reset(Draws([torch.Generator()], 1, device=scenario.spec.footprint.device))
-        ue_sees, bs_sees = scenario.observe(state)
+        self.ue_seen_width, bs_seen_width, self.hidden_width = feature_widths(scenario)
         self.dcm_width = prior.dcm_features.shape[1]
         messages = prior.ucm_features.shape[1] + self.dcm_width
-        self.ue_width = self.ue_features(ue_sees).shape[-1] + self.action_features.shape[1] + messages
-        self.bs_width = self.bs_features(bs_sees).shape[-1] + messages
-        self.hidden_width = scenario.hidden_features(state).shape[-1]
+        self.ue_width = self.ue_seen_width + self.action_features.shape[1] + messages
+        self.bs_width = bs_seen_width + messages
 
     def ue(self, frame: UeFrame) -> Tensor:
         action = torch.embedding(self.action_features, frame.action)
@@ -43,15 +47,23 @@ class Encoder(nn.Module):
         return torch.cat([self.bs_features(frame.seen), *self._messages(frame)], dim=-1)
 
     def _messages(self, frame: UeFrame | BsFrame) -> tuple[Tensor, Tensor]:
-        return torch.embedding(self.ucm_features, frame.ucm), torch.embedding(self.dcm_features, frame.dcm)
+        return look_up(self.ucm_features, frame.ucm), look_up(self.dcm_features, frame.dcm)
 
-    def dcm_kinds(self) -> tuple[Tensor, Tensor]:
+    def dcm_kinds(self) -> Tensor:
         """What DCMs have in common, for a head that scores them: features, and the length granted."""
-        return self.dcm_features, nn.functional.one_hot(self.lengths).float()
+        return torch.cat([self.dcm_features, self.dcm_lengths], dim=-1)
 
     def with_places(self, rows: Tensor) -> Tensor:
         """Tell the BS, or a critic, which UE each row is."""
         return torch.cat([rows, self.places.expand(len(rows), -1, -1)], dim=-1)
+
+
+def feature_widths(scenario: Scenario[State]) -> tuple[int, int, int]:
+    """Of what a UE sees, of the BS's row for a UE, and of the hidden state's."""
+    state = scenario.reset(Draws([torch.Generator()], 1, device=scenario.spec.footprint.device))
+    ue_sees, bs_sees = scenario.observe(state)
+    ue, bs, hidden = scenario.ue_features(ue_sees), scenario.bs_features(bs_sees), scenario.hidden_features(state)
+    return ue.shape[-1], bs.shape[-1], hidden.shape[-1]
 
 
 def place_code(ues: int) -> Tensor:

@@ -3,18 +3,44 @@
 A batch's leading axis lists the first member's rows, then the second's, and so on.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+from functools import cache
 
 import torch
 from torch import Tensor, nn
 
 Generators = Sequence[torch.Generator]
 
+NARROW = 16
+"""Along an axis shorter than this, products and softmaxes are up to ten times faster if it comes first in memory."""
+
 
 def project(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Apply each member's matrix [P, in, out] and bias [P, 1, out] to its rows of `x` [B, ..., in]."""
-    rows = x.reshape(len(weight), -1, x.shape[-1])
-    return (rows.bmm(weight) if bias is None else bias.baddbmm(rows, weight)).view(*x.shape[:-1], -1)
+    members, inputs, outputs = weight.shape
+    if members == 1 and outputs < NARROW:
+        left, right = weight.view(inputs, outputs).T.contiguous(), x.reshape(-1, inputs).T
+        result = (left.mm(right) if bias is None else bias.view(outputs, 1).addmm(left, right)).T
+    else:
+        rows = x.reshape(members, -1, inputs)
+        result = rows.bmm(weight) if bias is None else bias.baddbmm(rows, weight)
+    return result.view(*x.shape[:-1], outputs)
+
+
+def over_options(normalise: Callable[[Tensor, int], Tensor], logits: Tensor) -> Tensor:
+    """`torch.softmax` or `torch.log_softmax` along the last axis."""
+    if logits.shape[-1] < NARROW:
+        return normalise(logits.movedim(-1, 0), 0).movedim(0, -1)
+    return normalise(logits, -1)
+
+
+def look_up(table: Tensor, index: Tensor) -> Tensor:
+    """Rows of a table [rows, E], or of each member's own [P, rows, E], for an `index` [B, ...]."""
+    if table.dim() == 3 and len(table) > 1:
+        first = table.shape[1] * torch.arange(len(table), device=index.device)[:, None]
+        index = (index.view(len(table), -1) + first).view_as(index)
+    return table.flatten(0, -2).index_select(0, index.flatten()).view(*index.shape, -1)
 
 
 def per_member(start: Tensor, members: int) -> nn.Parameter:
@@ -41,20 +67,18 @@ class OptionHead(nn.Module):
     What is learned about one allocation thus carries to those that share RBs, or a length, with it.
     """
 
-    basis: Tensor
-
-    def __init__(self, generators: Generators, inputs: int, *kinds: Tensor) -> None:
+    def __init__(self, generators: Generators, inputs: int, features: Tensor) -> None:
         super().__init__()
-        features = torch.cat(kinds, dim=-1)
-        self.register_buffer("basis", torch.cat([torch.eye(len(features)), features.T]), persistent=False)
-        self.scores = Dense(generators, inputs, len(self.basis), gain=0.01)
+        self.scores = Dense(generators, inputs, sum(features.shape[-2:]), gain=0.01)
 
-    def folded(self) -> tuple[Tensor, Tensor]:
-        """The weight and bias of the one linear layer that this amounts to."""
-        return self.scores.weight @ self.basis, self.scores.bias @ self.basis
+    def folded(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The weight and bias of the one linear layer that this amounts to, for features [(P,) options, E]."""
+        options = features.shape[-2]
+        weight, bias = (x[..., :options] + x[..., options:] @ features.mT for x in self.scores.parameters())
+        return weight, bias
 
-    def forward(self, x: Tensor) -> Tensor:
-        return project(x, *self.folded())
+    def forward(self, x: Tensor, features: Tensor) -> Tensor:
+        return project(x, *self.folded(features))
 
 
 class Repeat(nn.Module):
@@ -84,12 +108,24 @@ class SetTrunk(nn.Module):
         self.later = Dense(generators, width, width, gain=0.7)
 
     def forward(self, rows: Tensor) -> Tensor:
-        hidden = self.first(rows).relu()
-        running = hidden.cumsum(1)
-        total, ues = running[:, -1:], rows.shape[1]
-        after = (total - running) / torch.arange(ues - 1, -1, -1, device=rows.device).clamp(min=1)[:, None]
-        joined: Tensor = self.own(hidden) + self.everyone(total / ues) + self.later(after)
-        return joined
+        members, (_, ues, inputs) = self.own.weight.shape[0], rows.shape
+        # With the UEs' axis outermost, each mean is one long product.
+        by_ue = rows.view(members, -1, ues, inputs).transpose(1, 2)
+        hidden = self.first(by_ue.reshape(members, -1, inputs)).relu()
+        stacked, width = hidden.view(members, ues, -1), hidden.shape[-1]
+        of_all, of_later = (weights.expand(members, -1, -1).bmm(stacked).view(members, -1, width) for weights in _means(ues, rows.device))
+        common = self.everyone(of_all) + (self.own.bias + self.later.bias)
+        joined = hidden.bmm(self.own.weight).baddbmm_(of_later, self.later.weight)
+        joined = joined.view(members, ues, -1, width) + common[:, None]
+        return joined.transpose(1, 2).reshape(-1, ues, width)
+
+
+@cache
+@torch.inference_mode(False)
+def _means(ues: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The weights of the mean over all UEs [1, U], and of each one's mean over those after it [U, U]."""
+    later = torch.ones(ues, ues, device=device).triu(1)
+    return later.new_full((1, ues), 1 / ues), later / later.sum(-1, keepdim=True).clamp(min=1)
 
 
 def before(features: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from emergentmac.core.random import Draws
 from emergentmac.core.rollout import Slot
 from emergentmac.learners.flat import FlatActors, FlatCritic
+from emergentmac.learners.layers import over_options
 from emergentmac.learners.learner import Learner, Task, clip_gradients, soft_update
 from emergentmac.learners.policy import Explorer
 from emergentmac.learners.replay import Batch
@@ -26,7 +27,7 @@ def one_hot(scores: Tensor) -> Tensor:
 def gumbel_softmax(logits: Tensor, draws: Draws, settings: MaddpgSettings) -> Tensor:
     """A sample that has a gradient (Jang et al. 2017). A hard one is one-hot, with the relaxed one's gradient."""
     uniform = draws.uniform(*logits.shape[1:]).clamp(min=1e-9)
-    relaxed = ((logits - (-uniform.log()).log()) / settings.temperature).softmax(-1)
+    relaxed = over_options(torch.softmax, (logits - (-uniform.log()).log()) / settings.temperature)
     return relaxed if settings.samples == "soft" else one_hot(relaxed) + (relaxed - relaxed.detach())
 
 

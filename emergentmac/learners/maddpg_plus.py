@@ -21,7 +21,7 @@ class MaddpgPlus(SetLearner):
         super().__init__(task, settings)
         self.advantages = AdvantageCritic(self.members, self.actors, task.network.width)
         self.target = copy.deepcopy(self.critic).requires_grad_(False)
-        critics = [*self.critic.parameters(), *self.advantages.parameters()]
+        critics = [*self.critic.parameters(), *(weight for weight in self.advantages.parameters() if weight.requires_grad)]
         self.optimise([{"params": critics}, {"params": list(self.actors.parameters()), "eps": 1e-5}], betas=(0.9, 0.99))
 
     def targets(self, reward: Tensor, critic: Tensor) -> dict[str, Tensor]:
@@ -44,12 +44,18 @@ class MaddpgPlus(SetLearner):
             "value": (value - target).square().mean(),
             "advantage": settings.advantage_weight * residual.square().mean() / self.spec.ues,
         }
-        if self.updates >= settings.warmup:
-            for name, head in heads.items():
-                terms[name] = actor_loss(head, chances[name], scores[name], residual, self.entropy, settings.clip)
-        return terms
+        if self.updates < settings.warmup:
+            return terms
+        if settings.normalise:
+            team = self.less_group_mean((target - value.detach()).sum(-1)).view(len(self.task.seeds), -1)
+            spread = (team.std(1, correction=0, keepdim=True) + 1e-6).expand_as(team).flatten()
+            residual, scores = residual / spread, {name: x / spread[:, None, None] for name, x in scores.items()}
+        for name, head in heads.items():
+            terms[name] = actor_loss(head, chances[name], scores[name], residual, self.entropy, settings.clip)
+        return terms | self.bonuses(batch)
 
     def after_update(self) -> None:
+        super().after_update()
         soft_update(self.target, self.critic, self.settings.tau)
 
 
@@ -78,4 +84,4 @@ def actor_loss(head: Head, chances: Tensor, scores: Tensor, residual: Tensor, en
         residual, moved = residual[:, None, None], ratio - 1
         weights = (scores * (moved.abs() < clip)).sub_(head.log_chances, alpha=entropy).mul_(chances)
         weights.scatter_add_(-1, head.taken, ratio * residual * (moved * residual.sign() < clip)).mul_(head.matters)
-    return -weights.flatten().dot(head.log_chances.flatten()) / head.taken.numel()
+    return -(weights * head.log_chances).sum() / head.taken.numel()

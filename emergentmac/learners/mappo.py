@@ -9,6 +9,7 @@ from emergentmac.learners.set_learner import Head, SetLearner
 from emergentmac.learners.settings import MappoSettings
 
 
+from emergentmac.x import X
 class Mappo(SetLearner):
     settings: MappoSettings
 
@@ -20,20 +21,14 @@ class Mappo(SetLearner):
         value = torch.stack([self.critic(rows)[0] for rows in critic.unbind(1)], dim=1)
         own = generalised_advantages(reward, value, self.settings.discount, self.settings.gae)
         team = self.less_group_mean(own.sum(-1)).view(len(self.task.seeds), -1)
-        team = (team - team.mean(1, keepdim=True)) / (team.std(1, correction=0, keepdim=True) + 1e-6)
+        team = (team - team.mean(1, keepdim=True)) / ((own.sum(-1).view_as(team) if X("st",0) else team).std(1, correction=0, keepdim=True) + 1e-6)
         return {"return": own + value, "advantage": team.view(*reward.shape[:2], 1, 1)}
-
-    def batches(self) -> list[Batch]:
-        draws = self.draws("replay", 1)
-        orders = [draws.uniform(self.replay.stored_slots).argsort(-1) for _ in range(self.settings.passes)]
-        parts = self.settings.updates_for(self.spec.slots)
-        return [self.replay.take(part.flatten()) for order in orders for part in order.chunk(parts, dim=1)]
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         terms = {"value": (self.critic(batch["critic"])[0] - batch["return"]).square().mean()}
         for name, head in self.heads(batch).items():
             terms[name] = clipped_loss(head, batch["advantage"], self.settings.clip, self.entropy)
-        return terms
+        return terms | self.bonuses(batch)
 
     def before_step(self) -> None:
         clip_gradients(self.actors.parameters(), 1.0)

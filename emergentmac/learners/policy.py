@@ -13,6 +13,7 @@ from emergentmac.core.protocol import BsFrame, Mix, Protocol, UeFrame
 from emergentmac.core.random import Draws
 from emergentmac.core.scenario import Scenario, State
 from emergentmac.learners.frames import Encoder
+from emergentmac.learners.layers import over_options
 from emergentmac.learners.prior import Prior
 from emergentmac.learners.settings import NetworkSettings
 from emergentmac.learners.standing import Fleeting, Standing
@@ -91,7 +92,7 @@ class Explorer(Policy):
         return super().remember(side, frame, rows)
 
     def pick(self, head: str, logits: Tensor) -> Tensor:
-        chances = logits.softmax(-1)
+        chances = over_options(torch.softmax, logits)
         choice = torch.searchsorted(chances.cumsum(-1), self.draws.uniform(logits.shape[1], 1), right=True)
         choice.clamp_(max=logits.shape[-1] - 1)
         self.notes[f"{head}_chance"].append(chances.gather(-1, choice))

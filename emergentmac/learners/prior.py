@@ -22,6 +22,7 @@ class Prior:
     report: Tensor  # [levels, V_UCM]: for a UE's UCM, by its buffer level
     avoid: Tensor  # [E_dcm, E_dcm]: for a DCM's features, by the sum of those already picked
     lengths: Tensor  # int64 [V_DCM]: the resources that each DCM grants
+    dcm_lengths: Tensor  # [V_DCM, longest + 1]: those as features
     place: Tensor  # [U, resources + 1, V_DCM]: for a UE's DCM, by the resources already granted
     standing: tuple[bool, bool]  # downlink, uplink: a message stands until the next, see `Standing`
     resend: bool  # and is sent even so
@@ -53,7 +54,14 @@ def build_prior(scenario: Scenario[Any], settings: PriorSettings) -> Prior:
     if isinstance(settings, SignallingSettings):
         parts |= _reports(scenario.reports(up), up, settings) if up > 1 else {}
         parts |= _grants(scenario.spec, scenario.grants(down, settings.ues), down, settings) if down > 1 else {}
+    parts["dcm_lengths"] = torch.nn.functional.one_hot(parts["lengths"]).float()
     return Prior(**parts, standing=standing, resend=resend, stay=stay)
+
+
+def overlaps(spec: Spec) -> Tensor:
+    """The matrix [E, E] by which two actions' features give the resources that both occupy."""
+    to_footprint: Tensor = torch.linalg.pinv(spec.action_features.cpu().double()).float() @ spec.footprint.cpu()
+    return to_footprint @ to_footprint.T
 
 
 def _reports(reports: Tensor, symbols: int, strength: SignallingSettings) -> dict[str, Tensor]:
@@ -70,8 +78,6 @@ def _reports(reports: Tensor, symbols: int, strength: SignallingSettings) -> dic
 def _grants(spec: Spec, grants: Tensor, symbols: int, strength: SignallingSettings) -> dict[str, Tensor]:
     spare = symbols - len(grants)
     features, footprint = spec.action_features[grants].cpu(), spec.footprint[grants].cpu()
-    # The footprint as a linear function of the features, so that overlaps can be read from those.
-    to_footprint = torch.linalg.pinv(spec.action_features.cpu().double()).float() @ spec.footprint.cpu()
     lengths, resources = footprint.sum(-1), footprint.shape[1]
     granted = torch.arange(resources + 1)[:, None]
     gap = (granted - footprint.argmax(-1)).abs().clamp(max=MAX_PACKING_GAP)
@@ -82,7 +88,7 @@ def _grants(spec: Spec, grants: Tensor, symbols: int, strength: SignallingSettin
     return {
         "dcm_features": torch.block_diag(features, torch.eye(spare)),
         "listen": pad(listen, (0, 0, 0, spare)),
-        "avoid": pad(-strength.avoid * to_footprint @ to_footprint.T, (0, spare, 0, spare)),
+        "avoid": pad(-strength.avoid * overlaps(spec), (0, spare, 0, spare)),
         "lengths": pad(lengths.long(), (0, spare)),
         "place": pad(place, (0, spare), value=-strength.listen),
     }

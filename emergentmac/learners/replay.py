@@ -1,6 +1,6 @@
 """A replay buffer of whole episodes, kept in groups that shared their random draws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -59,7 +59,7 @@ class Replay:
         return {"fields": self.fields, "added": self.added}
 
     def load(self, state: dict[str, Any], device: torch.device) -> None:
-        self.fields = {name: field.to(device, copy=True) for name, field in state["fields"].items()}
+        self.fields = {name: stored.to(device, copy=True) for name, stored in state["fields"].items()}
         self.added = state["added"]
 
 
@@ -70,25 +70,27 @@ class Batch:
     replay: Replay
     start: Tensor  # int64 [B]: the row of each one's slot 0
     slot: Tensor  # int64 [B]
+    _rows: dict[int, Tensor] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Tensor:
         return self.at(name, 0)
 
     def at(self, name: str, shift: int) -> Tensor:
         """A field `shift` slots later, or in the last slot: [B, U, ...]."""
-        rows = self.start + (self.slot + shift).clamp(max=self.replay.slots - 1)
-        return self.replay.fields[name].flatten(0, 3).index_select(0, rows)
+        if shift not in self._rows:
+            self._rows[shift] = self.start + (self.slot + shift).clamp(max=self.replay.slots - 1)
+        return self.replay.fields[name].flatten(0, 3).index_select(0, self._rows[shift])
 
     def history(self, name: str, memory: int, shift: int = 0) -> Tensor:
         """The frames up to `shift` slots later, oldest first: [B, U, memory x F]."""
         return torch.cat([self.at(name, shift - age) for age in reversed(range(memory))], dim=-1)
 
 
-def padded(field: Tensor, slots: int) -> Tensor:
+def padded(values: Tensor, slots: int) -> Tensor:
     """A field [B, T, ...] after that many slots of zeros."""
-    return nn.functional.pad(field, (0, 0) * (field.dim() - 2) + (slots, 0))
+    return nn.functional.pad(values, (0, 0) * (values.dim() - 2) + (slots, 0))
 
 
-def delayed(field: Tensor) -> Tensor:
+def delayed(values: Tensor) -> Tensor:
     """A field [B, T, ...] one slot later, with zeros in slot 0."""
-    return padded(field, 1)[:, :-1]
+    return padded(values, 1)[:, :-1]

@@ -1,5 +1,6 @@
 """What the learners on set networks share: transitions that line up cause and effect."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +11,13 @@ from torch import Tensor
 from emergentmac.core.rollout import Slot
 from emergentmac.learners.actors import SetActors
 from emergentmac.learners.critic import ValueCritic, critic_rows
+from emergentmac.learners.grounding import GroundedActors
+from emergentmac.learners.layers import over_options
 from emergentmac.learners.learner import Learner, Task, over_time
 from emergentmac.learners.policy import Explorer
 from emergentmac.learners.replay import Batch, delayed
 from emergentmac.learners.settings import SetLearnerSettings
+from emergentmac.learners.usage import Usage, information, probe
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class SetLearner(Learner):
     def __init__(self, task: Task, settings: SetLearnerSettings) -> None:
         super().__init__(task, settings)
         self.critic = ValueCritic(self.members, self.actors.encoder, task.network.width)
+        self.usage: Usage | None = None
 
     @property
     def entropy(self) -> float:
@@ -76,10 +81,38 @@ class SetLearner(Learner):
             "dcm": (dcm, always * (batch.slot > 0)[:, None]),
         }
         return {
-            name: Head(logits.log_softmax(-1), batch[name][..., None], batch[f"{name}_chance"], matters[..., None])
+            name: Head(over_options(torch.log_softmax, logits), batch[name][..., None], batch[f"{name}_chance"], matters[..., None])
             for name, (logits, matters) in heads.items()
             if name in self.task.learned
         }
+
+    def bonuses(self, batch: Batch) -> dict[str, Tensor]:
+        """Terms that pay for heeding DCMs and for telling UCMs. They say nothing of what a symbol should mean.
+
+        Without them, nobody gains by speaking while nobody listens, or the reverse. They fade to nothing.
+        """
+        settings = self.settings
+        if not (settings.listening or settings.telling or isinstance(self.actors, GroundedActors)):
+            return {}
+        self.usage = probe(self.actors, batch, self.draws("probe", 1))
+        from emergentmac.x import X
+        left = max(0.0, 1 - self.progress / X("fade", 1))
+        self.actors.__dict__["mi_a"] = information(self.usage.actions_by_dcm).mean().item()
+        return {
+            "listening": -left * settings.listening * information(self.usage.actions_by_dcm).mean(),
+            "telling": -left * settings.telling * information(self.usage.ucms_by_level).mean(),
+        }
+
+    def after_update(self) -> None:
+        if self.usage is not None and isinstance(self.actors, GroundedActors):
+            self.actors.ground(self.usage)
+
+    def batches(self) -> list[Batch]:
+        """Drawn without replacement, so that no stored slot comes twice before all have come once."""
+        settings, draws, stored = self.settings, self.draws("replay", 1), self.replay.stored_slots
+        size, count = min(settings.batch // settings.group, stored), settings.updates_for(self.spec.slots)
+        orders = [draws.uniform(stored).argsort(-1) for _ in range(math.ceil(size * count / stored))]
+        return [self.replay.take(part.flatten()) for part in torch.cat(orders, dim=1).split(size, dim=1)[:count]]
 
     def less_group_mean(self, values: Tensor) -> Tensor:
         """Take off what the episodes of a group have in common, which is luck: [B, ...]."""

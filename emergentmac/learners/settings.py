@@ -34,6 +34,24 @@ class SetSettings(NetworkSettings):
 
 
 @dataclass(frozen=True)
+class GroundedSettings(SetSettings):
+    """Set networks for learning from scratch: symbols take their features from their use."""
+
+    target = "emergentmac.learners.grounding:GroundedActors"
+    bound_to = ("network.gain", "network.overlap_gain")
+    defaults: ClassVar[Flat] = {
+        "algorithm.entropy": 0.08,
+        "algorithm.listening": 0.5,
+        "algorithm.telling": 0.2,
+        "algorithm.lenient_episodes": 4000,
+        "algorithm.normalise": True,
+    }
+
+    gain: float = setting(20.0, "how much faster a UE learns what goes with each symbol than the rest", 0, 1000)
+    overlap_gain: float = setting(20.0, "the same for the BS's lean to, or from, DCMs that share resources", 0, 1000)
+
+
+@dataclass(frozen=True)
 class MlpSettings(NetworkSettings):
     """The thesis's flat networks. The BS has a head for each UE."""
 
@@ -92,8 +110,9 @@ class LearnerSettings(Group):
     round_episodes: int = setting(256, "episodes played between updates", 1, 100_000)
     group: int = setting(8, "episodes that share their arrivals, channels and block errors", 1, 1024)
     batch: int = setting(1024, "slots in an update", 1, 1_000_000)
-    lr: float = setting(5e-3, "Adam's learning rate", 1e-9, 1e30)
+    lr: float = setting(1e-2, "Adam's learning rate", 1e-9, 1e30)
     discount: float = setting(0.97, "discount per slot", 0, 1)
+    lenient_episodes: int = setting(0, "first episodes, over which penalties grow from nothing", 0, 10**9)
 
     def __post_init__(self) -> None:
         for name in ("round_episodes", "batch"):
@@ -116,8 +135,8 @@ class LearnerSettings(Group):
 class ReplaySettings(LearnerSettings):
     """What the off-policy learners have."""
 
-    updates: int = setting(4, f"updates after each round, at T={REFERENCE_SLOTS}; scales with T", 1, 10_000)
-    replay_episodes: int = setting(512, "episodes that the replay buffer holds; at least a round", 1, 10_000_000)
+    updates: int = setting(6, f"updates after each round, at T={REFERENCE_SLOTS}; scales with T", 1, 10_000)
+    replay_episodes: int = setting(256, "episodes that the replay buffer holds; at least a round", 1, 10_000_000)
     tau: float = setting(0.2, "share by which the target networks move in an update", 0, 1)
 
     @property
@@ -132,11 +151,16 @@ class ReplaySettings(LearnerSettings):
 class SetLearnerSettings(LearnerSettings):
     """What the learners on set networks have."""
 
-    defaults: ClassVar[Flat] = {"network": "set", "prior": "signalling"}
-    accepts: ClassVar[dict[str, tuple[str, ...]]] = {"network": ("set",)}
+    defaults: ClassVar[Flat] = {
+        "network": lambda c: "grounded" if c["prior"] == "none" else "set",
+        "prior": "signalling",
+    }
+    accepts: ClassVar[dict[str, tuple[str, ...]]] = {"network": ("set", "grounded")}
 
     entropy: float = setting(0.2, "entropy bonus at the start; it falls tenfold", 0, 100)
     clip: float = setting(0.2, "share by which a stored choice's chance may move before it stops counting", 0, 10)
+    listening: float = setting(0.0, "bonus per nat that a UE's action shares with its DCM; it fades out", 0, 100)
+    telling: float = setting(0.0, "bonus per nat that a UE's UCM shares with its buffer level; it fades out", 0, 100)
 
 
 @dataclass(frozen=True)
@@ -147,8 +171,9 @@ class MaddpgPlusSettings(SetLearnerSettings, ReplaySettings):
     label = "MADDPG+"
 
     steps: int = setting(6, "slots of real reward in a return", 1, 1000)
-    warmup: int = setting(20, "first updates, which train the critic alone", 0, 1_000_000)
+    warmup: int = setting(6, "first updates, which train the critic alone", 0, 1_000_000)
     advantage_weight: float = setting(10.0, "weight of the critic's advantages against its values", 0, 1000)
+    normalise: bool = setting(False, "actors see advantages over their spread in the batch, as MAPPO's do")
 
 
 @dataclass(frozen=True)
@@ -157,11 +182,13 @@ class MappoSettings(SetLearnerSettings):
 
     target = "emergentmac.learners.mappo:Mappo"
     label = "MAPPO"
-    defaults: ClassVar[Flat] = SetLearnerSettings.defaults | {"algorithm.entropy": 0.03}
+    defaults: ClassVar[Flat] = SetLearnerSettings.defaults | {"algorithm.entropy": 0.05}
 
-    lr: float = setting(3e-3, "Adam's learning rate", 1e-9, 1e30)
     passes: int = setting(1, "passes over each round", 1, 100)
     gae: float = setting(0.8, "lambda of the generalised advantage estimate", 0, 1)
+
+    def updates_for(self, slots: int) -> int:
+        return self.passes * super().updates_for(slots)
 
 
 @dataclass(frozen=True)
@@ -237,5 +264,5 @@ ALGORITHMS: dict[str, type[LearnerSettings]] = {
     "jsrl": JsrlSettings,
     "mappo": MappoSettings,
 }
-NETWORKS: dict[str, type[NetworkSettings]] = {"set": SetSettings, "mlp": MlpSettings, "d2rl": D2rlSettings}
+NETWORKS: dict[str, type[NetworkSettings]] = {"set": SetSettings, "grounded": GroundedSettings, "mlp": MlpSettings, "d2rl": D2rlSettings}
 PRIORS: dict[str, type[PriorSettings]] = {"signalling": SignallingSettings, "none": PriorSettings}

@@ -61,10 +61,9 @@ class SlottedSettings(CellSettings):
     rewards = ("delivery", *CellSettings.rewards)
     defaults: ClassVar[Flat] = {
         "reward": "delivery",
-        "episodes": 140_000,
         "evaluation.test_episodes": 5000,
         "algorithm.discount": 0.95,
-        "algorithm.entropy": 0.04,
+        "algorithm.entropy": 0.02,
         "prior.listen": 3.0,
         "prior.report": 2.0,
         "prior.avoid": 3.0,
