@@ -14,6 +14,12 @@ def generator(purpose: str, seed: int) -> torch.Generator:
     return torch.Generator().manual_seed(int.from_bytes(digest[:7], "big"))
 
 
+def _upload(drawn: Tensor, device: torch.device) -> Tensor:
+    """Queue the copy behind the device's work, rather than wait for that. CUDA needs pinned memory to do so."""
+    source = drawn.pin_memory() if device.type == "cuda" else drawn
+    return source.to(device, non_blocking=device.type != "mps")  # on MPS the source might be freed first
+
+
 @dataclass(frozen=True)
 class Draws:
     """Random numbers for a batch laid out as [member, scene, repeat].
@@ -34,7 +40,7 @@ class Draws:
     def uniform(self, *shape: int) -> Tensor:
         """Float [B, *shape] in [0, 1). Draw for everyone and mask later, so that choices never shift the stream."""
         drawn = torch.cat([torch.rand(self.scenes, *shape, generator=member) for member in self.generators])
-        drawn = drawn.to(self.device)
+        drawn = _upload(drawn, torch.device(self.device))
         return drawn if self.repeats == 1 else drawn.repeat_interleave(self.repeats, dim=0)
 
     def zeros(self, *shape: int, dtype: torch.dtype = torch.int64) -> Tensor:

@@ -1,6 +1,7 @@
 """Link adaptation and transport blocks, without pilots, CRC or size quantisation."""
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -30,11 +31,21 @@ def threshold_db(rate: Tensor, bler: float = 0.1) -> Tensor:
     return 10 * (eta.exp2() - 1).log10() + 1.36 + 0.278 * eta + DB_PER_DECADE * math.log10(0.1 / bler)
 
 
+@cache
+def _tables(target_bler: float, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The least SNR for each MCS or a higher one, and `RATES`. Kept, so that no slot waits for a copy to the device."""
+    # MCS 17 needs less SNR than MCS 16, so the thresholds must be put in order before the search.
+    return threshold_db(RATES, target_bler).flip(0).cummin(0).values.flip(0).to(device), RATES.to(device)
+
+
 def select_mcs(snr_db: Tensor, target_bler: float = 0.1) -> Tensor:
     """The highest MCS that meets the target, or MCS 0 if none does."""
-    # MCS 17 needs less SNR than MCS 16, so the thresholds must be put in order before the search.
-    ordered = threshold_db(RATES, target_bler).flip(0).cummin(0).values.flip(0)
-    return (torch.bucketize(snr_db, ordered.to(snr_db.device), right=True) - 1).clamp(min=0)
+    return (torch.bucketize(snr_db, _tables(target_bler, snr_db.device)[0], right=True) - 1).clamp(min=0)
+
+
+def select_rate(snr_db: Tensor, target_bler: float = 0.1) -> Tensor:
+    """The rate of that MCS."""
+    return _tables(target_bler, snr_db.device)[1][select_mcs(snr_db, target_bler)]
 
 
 def block_bits(rbs: Tensor, rate: Tensor) -> Tensor:
