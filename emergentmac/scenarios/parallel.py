@@ -1,4 +1,4 @@
-"""A scenario as a PettingZoo `ParallelEnv`: the package's own rollout, one episode at a time."""
+"""A scenario as a PettingZoo `ParallelEnv`: the package's own rollout, for a batch of episodes or for one."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +9,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 from torch import Tensor
 
+from emergentmac.core.errors import ConfigError
 from emergentmac.core.protocol import unless_zero
 from emergentmac.core.random import Streams
 from emergentmac.core.rollout import Rollout
@@ -17,19 +18,25 @@ from emergentmac.core.scenario import Ratio, Scenario
 BS = "bs"
 PURPOSE = "env"
 """Names the random streams, so that no seed here repeats a training or test episode."""
+MAX_ENVS = 100_000
 
 ByAgent = dict[str, Any]
 
 
-class CellEnv(ParallelEnv):  # type: ignore[misc]  # PettingZoo ships no types
-    """The agents are `ue_0`, `ue_1`, ... and `bs`. They share one reward. docs/api.md describes the spaces."""
+class BatchedCellEnv(ParallelEnv):  # type: ignore[misc]  # PettingZoo ships no types
+    """`num_envs` episodes in step. Every array has them as its first axis; the spaces describe one episode.
+
+    The agents are `ue_0`, `ue_1`, ... and `bs`. They share one reward. docs/api.md describes the spaces.
+    """
 
     render_mode = None
 
-    def __init__(self, scenario: Scenario[Any], seed: int = 0) -> None:
+    def __init__(self, scenario: Scenario[Any], num_envs: int, seed: int = 0, purpose: str = PURPOSE) -> None:
+        if not isinstance(num_envs, int | np.integer) or not 1 <= num_envs <= MAX_ENVS:
+            raise ConfigError(f"num_envs={num_envs!r} is out of range. Use a whole number from 1 to {MAX_ENVS}.")
         spec = scenario.spec
         self.metadata = {"name": f"emergentmac_{type(scenario).__name__.lower()}_v0", "render_modes": []}
-        self.scenario = scenario
+        self.scenario, self.num_envs, self._purpose = scenario, int(num_envs), purpose
         self.ues = [f"ue_{index}" for index in range(spec.ues)]
         self.possible_agents = [*self.ues, BS]
         self.agents: list[str] = []
@@ -63,43 +70,49 @@ class CellEnv(ParallelEnv):  # type: ignore[misc]  # PettingZoo ships no types
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
-        """Without a seed, the streams go on to their next episode."""
+        """Without a seed, the streams go on to their next episodes."""
         if seed is not None:
             self._streams = self._seeded(seed)
         self._rollout = Rollout(self.scenario, self.scenario.spec.vocabulary, self._streams)
-        self._slots, self._signalling_cost = 0, 0.0
+        self._slots, self._messages = 0, self._streams.world.zeros(dtype=torch.float32)
         self.agents = list(self.possible_agents)
         return self._observations(), self._infos()
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         """Where messages are gated, symbol 0 is left unsent."""
-        if not self.agents:
-            raise RuntimeError("No episode is running. Call reset first.")
+        self.check_running()
         spec = self.scenario.spec
-        action, ucm = torch.stack([self._choice(actions, ue) for ue in self.ues], dim=-1)[:, None]
-        slot = self._rollout.advance(action, unless_zero(ucm), unless_zero(self._choice(actions, BS)[None]))
-        cost = spec.message_cost * float(slot.ucm.sent.sum() + slot.dcm.sent.sum())
-        reward = float(self.scenario.reward(slot.before, slot.after).sum()) - cost
-        self._slots, self._signalling_cost = self._slots + 1, self._signalling_cost + cost
+        action, ucm = torch.stack([self._choice(actions, ue) for ue in self.ues], dim=1).unbind(-1)
+        slot = self._rollout.advance(action, unless_zero(ucm), unless_zero(self._choice(actions, BS)))
+        messages = slot.ucm.sent.sum(-1) + slot.dcm.sent.sum(-1)
+        reward = self.scenario.reward(slot.before, slot.after).sum(-1) - spec.message_cost * messages
+        self._slots, self._messages = self._slots + 1, self._messages + messages
 
         infos, over = self._infos(), self._slots == spec.slots
         if over:
             infos[BS]["kpis"], self.agents = self._kpis(), []
-        rewards, terminated, truncated = (dict.fromkeys(self.possible_agents, x) for x in (reward, False, over))
+        rewards, terminated, truncated = (
+            {agent: np.full(self.num_envs, x) for agent in self.possible_agents} for x in (_array(reward), False, over)
+        )
         return self._observations(), rewards, terminated, truncated, infos
 
     def state(self) -> np.ndarray:
         """What a critic sees and no agent does: a row per UE."""
-        return _first(self.scenario.hidden_features(self._rollout.state))
+        return _array(self.scenario.hidden_features(self._rollout.state))
+
+    def check_running(self) -> None:
+        if not self.agents:
+            raise RuntimeError("No episode is running. Call reset first.")
 
     def _seeded(self, seed: int) -> Streams:
-        return Streams.of(PURPOSE, [seed], 1, device=self.scenario.spec.footprint.device)
+        return Streams.of(self._purpose, [seed], self.num_envs, device=self.scenario.spec.footprint.device)
 
     def _choice(self, actions: Mapping[str, Any], agent: str) -> Tensor:
-        space = self.action_spaces[agent]
-        if agent not in actions or not space.contains(np.asarray(actions[agent])):
-            raise ValueError(f"The action of {agent} is {actions.get(agent)}. Give one from {space}.")
-        return torch.tensor(np.asarray(actions[agent]), dtype=torch.int64, device=self.scenario.spec.footprint.device)
+        space, choice = self.action_spaces[agent], np.asarray(actions.get(agent))
+        shape = (self.num_envs, *space.shape)
+        if choice.shape != shape or choice.dtype.kind not in "biu" or not ((choice >= 0) & (choice < space.nvec)).all():
+            raise ValueError(f"The actions of {agent} do not fit. Give integers of shape {shape}, each row in {space}.")
+        return torch.from_numpy(choice.astype(np.int64)).to(self.scenario.spec.footprint.device)
 
     def _observations(self) -> ByAgent:
         ue, bs = self._rollout.ue, self._rollout.bs
@@ -113,22 +126,71 @@ class CellEnv(ParallelEnv):  # type: ignore[misc]  # PettingZoo ships no types
 
     def _by_agent(self, of_ues: Mapping[str, Tensor], of_bs: Mapping[str, Tensor]) -> ByAgent:
         """Each UE gets its own column, and the BS its arrays whole."""
-        columns = {key: _first(value) for key, value in of_ues.items()}
-        ues = {ue: {key: value[index] for key, value in columns.items()} for index, ue in enumerate(self.ues)}
-        return ues | {BS: {key: _first(value) for key, value in of_bs.items()}}
+        columns = {key: _array(value) for key, value in of_ues.items()}
+        ues = {ue: {key: value[:, index] for key, value in columns.items()} for index, ue in enumerate(self.ues)}
+        return ues | {BS: {key: _array(value) for key, value in of_bs.items()}}
 
-    def _kpis(self) -> dict[str, Any]:
-        """None where one is undefined, such as the delay when nothing was received."""
+    def _kpis(self) -> dict[str, np.ndarray]:
+        """NaN where one is undefined, such as the delay when nothing was received."""
         kpis = self.scenario.kpis(self._rollout.state)
-        values = {name: (x.top / x.bottom if isinstance(x, Ratio) else x)[0] for name, x in kpis.items()}
-        values["fitness"] = values["fitness"] - self._signalling_cost / self._slots
-        return {name: None if value.isnan().all() else value.tolist() for name, value in values.items()}
+        values = {name: x.top / x.bottom if isinstance(x, Ratio) else x for name, x in kpis.items()}
+        values["fitness"] = values["fitness"] - self.scenario.spec.message_cost * self._messages / self._slots
+        return {name: _array(value) for name, value in values.items()}
 
 
-def _first(batch: Tensor) -> np.ndarray:
+class CellEnv(ParallelEnv):  # type: ignore[misc]
+    """One episode at a time: a batch of one, without its first axis."""
+
+    render_mode = None
+
+    def __init__(self, scenario: Scenario[Any], seed: int = 0) -> None:
+        self._seed = seed
+        self._batch = batch = BatchedCellEnv(scenario, 1, seed)
+        self.scenario, self.metadata, self.ues = scenario, batch.metadata, batch.ues
+        self.possible_agents, self.agents = batch.possible_agents, batch.agents
+        self.state_space, self.action_spaces = batch.state_space, batch.action_spaces
+        self.observation_spaces = batch.observation_spaces
+        self.observation_space, self.action_space = batch.observation_space, batch.action_space
+
+    def batched(self, num_envs: int) -> BatchedCellEnv:
+        """The same scenario and first seed, for `num_envs` episodes at once."""
+        return BatchedCellEnv(self.scenario, num_envs, self._seed)
+
+    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
+        """Without a seed, the streams go on to their next episode."""
+        seen, infos = self._batch.reset(seed)
+        self.agents = self._batch.agents
+        return _first(seen), _first(infos)
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        """Where messages are gated, symbol 0 is left unsent. A KPI is None where it is undefined."""
+        self._batch.check_running()
+        for agent, space in self.action_spaces.items():
+            if agent not in actions or not space.contains(np.asarray(actions[agent])):
+                raise ValueError(f"The action of {agent} is {actions.get(agent)}. Give one from {space}.")
+        choices = {agent: np.asarray(actions[agent], np.int64)[None] for agent in self.possible_agents}
+        seen, *outcomes, infos = map(_first, self._batch.step(choices))
+        self.agents = self._batch.agents
+        if not self.agents:
+            infos[BS]["kpis"] = {
+                name: None if np.isnan(x).all() else x.tolist() for name, x in infos[BS]["kpis"].items()
+            }
+        rewards, terminated, truncated = ({agent: x.item() for agent, x in one.items()} for one in outcomes)
+        return seen, rewards, terminated, truncated, infos
+
+    def state(self) -> np.ndarray:
+        """What a critic sees and no agent does: a row per UE."""
+        return np.asarray(self._batch.state()[0])
+
+
+def _array(batch: Tensor) -> np.ndarray:
     """A copy, so that an agent cannot write into the cell."""
-    return batch[0].cpu().numpy().copy()
+    return batch.cpu().numpy().copy()
 
 
-def _box(example: np.ndarray) -> spaces.Box:
-    return spaces.Box(-np.inf, np.inf, example.shape, np.float32)
+def _first(batches: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _first(x) if isinstance(x, Mapping) else x[0] for key, x in batches.items()}
+
+
+def _box(batch: np.ndarray) -> spaces.Box:
+    return spaces.Box(-np.inf, np.inf, batch.shape[1:], np.float32)

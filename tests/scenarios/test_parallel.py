@@ -7,10 +7,11 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import emergentmac
 from emergentmac.baselines.registry import rivals_of
+from emergentmac.core.errors import ConfigError
 from emergentmac.core.protocol import BsFrame, UeFrame
 from emergentmac.core.random import Streams
 from emergentmac.evaluation.scoring import Episodes
-from emergentmac.scenarios.parallel import PURPOSE
+from emergentmac.scenarios.parallel import PURPOSE, BatchedCellEnv
 from emergentmac.scenarios.settings import SCENARIOS
 
 
@@ -31,20 +32,25 @@ def test_passes_pettingzoos_own_tests(scenario, keys):
         assert env.state_space.contains(env.state())
 
 
-def actions_of(protocol, env, seen, infos):
-    """A protocol's choices, from nothing but what the agents were handed."""
+def batch_of(protocol, env, seen, infos):
+    """A protocol's choices in a batch, from nothing but what the agents were handed."""
 
     def of_ues(parts):
-        return {key: torch.tensor(np.stack([parts[ue][key] for ue in env.ues]))[None] for key in parts["ue_0"]}
+        return {key: torch.tensor(np.stack([parts[ue][key] for ue in env.ues], axis=1)) for key in parts["ue_0"]}
 
-    ues, bs = of_ues(seen), {key: torch.tensor(value)[None] for key, value in (seen["bs"] | infos["bs"]).items()}
+    ues, bs = of_ues(seen), {key: torch.tensor(value) for key, value in (seen["bs"] | infos["bs"]).items()}
     action, ucm = protocol.ue(UeFrame(of_ues(infos), ues["action"], ues["ucm"], ues["dcm"]))
     dcm = protocol.bs(BsFrame({key: bs[key] for key in infos["bs"]}, bs["ucm"], bs["dcm"]))
-    pairs = torch.stack([action[0], ucm[0].clamp(min=0)], dim=-1).numpy()
-    return dict(zip(env.ues, pairs, strict=True)) | {"bs": dcm[0].clamp(min=0).numpy()}
+    pairs = torch.stack([action.T, ucm.T.clamp(min=0)], dim=-1).numpy()
+    return dict(zip(env.ues, pairs, strict=True)) | {"bs": dcm.clamp(min=0).numpy()}
 
 
-@pytest.mark.parametrize(
+def actions_of(protocol, env, *handed):
+    batches = ({agent: {key: x[None] for key, x in own.items()} for agent, own in part.items()} for part in handed)
+    return {agent: choice[0] for agent, choice in batch_of(protocol, env, *batches).items()}
+
+
+BASELINES = pytest.mark.parametrize(
     ("keys", "name"),
     [
         ({"scenario": "slotted", "p_a": 0.4}, "contention_free"),
@@ -52,6 +58,9 @@ def actions_of(protocol, env, seen, infos):
         ({"scenario": "bitmap", "reward": "goodput", "kappa": 0.2}, "pf"),
     ],
 )
+
+
+@BASELINES
 def test_a_baseline_scores_the_same_through_it(keys, name):
     env = emergentmac.parallel_env(keys)
     baseline = rivals_of(env.scenario).baselines[name].build(env.scenario)
@@ -86,3 +95,46 @@ def test_misuse_is_named():
         env.step({"ue_0": [3, 0], "bs": [0]})
     with pytest.raises(ValueError, match="bs is None"):
         env.step({"ue_0": [1, 0]})
+
+
+@BASELINES
+def test_a_batch_plays_the_evaluators_episodes(keys, name):
+    env = BatchedCellEnv(emergentmac.parallel_env(keys).scenario, 5, purpose="evaluation")
+    episodes = Episodes(env.scenario, "evaluation", 5)
+    baseline = rivals_of(env.scenario).baselines[name].build(env.scenario)
+    expected = episodes.score(baseline)
+
+    baseline.reset(episodes.streams().choice)
+    (seen, infos), earned = env.reset(), 0
+    while env.agents:
+        seen, rewards, terminated, truncated, infos = env.step(batch_of(baseline, env, seen, infos))
+        earned += rewards["ue_1"]
+        assert (truncated["bs"].tolist(), terminated["ue_0"].tolist()) == ([not env.agents] * 5, [False] * 5)
+    assert all(env.observation_space(agent).contains({k: x[4] for k, x in seen[agent].items()}) for agent in seen)
+    assert env.state().shape == (5, *env.state_space.shape)
+    kpis = infos["bs"]["kpis"]
+    assert kpis["ue_goodput_mbps"].tolist() == expected["ue_goodput_mbps"].tolist()
+    assert kpis["fitness"] == pytest.approx(expected["fitness"].numpy(), abs=1e-6)
+    assert earned / env.scenario.spec.slots == pytest.approx(kpis["fitness"], abs=1e-5)
+
+
+def test_a_batch_starts_from_the_seed_key():
+    first, second = (emergentmac.parallel_env(scenario="contiguous", seed=seed).batched(3) for seed in (5, 6))
+    starts = [
+        env.reset(seed)[1]["bs"]["efficiency"].tolist() for env, seed in ((first, None), (second, None), (second, 5))
+    ]
+    assert starts[0] == starts[2] != starts[1]
+
+
+@pytest.mark.parametrize("wrong", [None, [0, 0], [[0, 0]], [[0, 0], [3, 0]], [[0, -1], [0, 0]], [[0.5, 0], [0, 0]]])
+def test_a_batch_refuses_actions_that_do_not_fit(wrong):
+    env = emergentmac.parallel_env(U=1).batched(2)
+    env.reset()
+    with pytest.raises(ValueError, match=r"ue_0 do not fit. Give integers of shape \(2, 2\)"):
+        env.step({"ue_0": wrong, "bs": [[0], [0]]})
+
+
+@pytest.mark.parametrize("count", [0, 2.5, 10**9])
+def test_a_batch_has_a_limit(count):
+    with pytest.raises(ConfigError, match="num_envs"):
+        emergentmac.parallel_env().batched(count)
