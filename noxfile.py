@@ -1,6 +1,7 @@
 """`nox` runs the tests, the linters and the type check. The slow studies run by name: `nox -s kills`."""
 
 import os
+from pathlib import Path
 
 import nox
 
@@ -70,3 +71,26 @@ def results(session: nox.Session) -> None:
     """Train the runs behind docs/results.md, or the studies named, into runs/results. All take over an hour."""
     install(session, "test")
     session.run("python", "benchmarks/results.py", "runs/results", *session.posargs)
+
+
+@nox.session
+def benchmarl(session: nox.Session) -> None:
+    """The environment of one of `bench`'s peers."""
+    install(session, "pettingzoo")
+    session.install(TORCH, "torchrl~=0.11.1", "tqdm")
+    session.install("--no-deps", "benchmarl==1.5.2")  # its torchvision, for videos alone, would replace torch
+
+
+@nox.session
+def agilerl(session: nox.Session) -> None:
+    """The environment of the other, which needs another tensordict."""
+    session.install(TORCH)
+    session.install(TORCH, "agilerl~=2.58.0", "peft", "-e", ".[pettingzoo]")
+
+
+@nox.session(requires=["benchmarl", "agilerl"])
+def bench(session: nox.Session) -> None:
+    """Time this package beside BenchMARL and AgileRL, or the sections named, into runs/bench. All take 20 minutes."""
+    install(session, "export,pettingzoo")
+    peers = Path(session.virtualenv.location).parent
+    session.run("python", "-m", "benchmarks.speed", f"--environments={peers}", *session.posargs)
