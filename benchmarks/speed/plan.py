@@ -9,8 +9,8 @@ AGILERL = {"split": False, "width": 64, "round_episodes": 128, "batch": 512, "sl
 AGILERL |= {"lr": 3e-3, "tau": 0.05, "discount": 0.9, "noise": 0.1}
 
 RACERS = {
-    "BenchMARL MAPPO": ("benchmarl_mappo:race", BENCHMARL | {"cap_s": 240}, SEEDS),
-    "AgileRL MADDPG": ("agilerl_maddpg:race", AGILERL | {"cap_s": 60}, SEEDS[:1]),
+    "BenchMARL MAPPO": ("benchmarl_mappo:race", BENCHMARL | {"cap_s": 210}, SEEDS),
+    "AgileRL MADDPG": ("agilerl_maddpg:race", AGILERL | {"cap_s": 45}, SEEDS[:1]),
     "`prior=none`": ("ours:race", {"prior": "none", "cap_s": 60}, SEEDS),
     "`prior=signalling`, helped by the prior": ("ours:race", {"prior": "signalling", "cap_s": 60}, SEEDS),
 }
