@@ -12,16 +12,18 @@ from emergentmac.radio.link import RES_PER_RB
 from emergentmac.scenarios.grid import Grid, GridState
 
 
-def hand_out(scenario: Grid, claim: Callable[[Tensor], Tensor], granted: Tensor) -> Tensor:
+def hand_out(scenario: Grid, claim: Callable[..., Tensor], *facts: Tensor) -> Tensor:
     """Give each unit in turn to the UE with the highest claim: int64 [B, units], U for nobody.
 
-    `claim` maps the RBs granted so far to a float [B, U], where -inf declines. `granted` starts as zeros.
+    `claim` maps a UE's RBs so far, and its `facts` [B, U], to a float. -inf declines.
     """
-    owners = []
+    granted = torch.zeros_like(facts[0])
+    claims, owners = claim(granted, *facts), []
     for rbs in scenario.units:
-        best, owner = claim(granted).max(-1, keepdim=True)
+        best, owner = claims.max(-1, keepdim=True)
         wanted = best > -torch.inf
-        granted = granted.scatter_add(-1, owner, wanted * float(rbs))
+        granted.scatter_add_(-1, owner, wanted * float(rbs))
+        claims.scatter_(-1, owner, claim(*(x.gather(-1, owner) for x in (granted, *facts))))  # the others' stand
         owners.append(owner.where(wanted, scenario.spec.ues))
     return torch.cat(owners, dim=-1)
 
@@ -43,7 +45,11 @@ class ProportionalFair(Protocol):
 
     def bs(self, frame: BsFrame) -> Tensor:
         priority = frame.seen["efficiency"] / frame.seen["received_bits"].clamp(min=1)
-        owners = hand_out(self.scenario, lambda granted: priority.where(granted < frame.ucm, -torch.inf), 0 * priority)
+
+        def claim(granted: Tensor, priority: Tensor, request: Tensor) -> Tensor:
+            return priority.where(granted < request, -torch.inf)
+
+        owners = hand_out(self.scenario, claim, priority, frame.ucm)
         return unless_zero(grants(self.scenario, owners))
 
 
@@ -72,14 +78,13 @@ class AlphaFair(ProportionalFair):
         per_rb = seen["efficiency"] * (RES_PER_RB / share_bits)
         # The RB at stake counts half, which makes the claim its utility at the midpoint.
         served = seen["received_bits"] / share_bits + 1 + (in_flight + 0.5) * per_rb
-        wanted = request.float()
 
-        def claim(granted: Tensor) -> Tensor:
+        def claim(granted: Tensor, per_rb: Tensor, served: Tensor, wanted: Tensor) -> Tensor:
             excess = granted - wanted
             weight = torch.where(excess < 0, 1.0, self.spare / (1 + excess))
             return (weight * per_rb).log() - self.alpha * served.addcmul(granted, per_rb).log()
 
-        owners = hand_out(scenario, claim, 0 * per_rb)
+        owners = hand_out(scenario, claim, per_rb, served, request.float())
         interchangeable = len(set(scenario.units)) == 1  # then a UE's units can lie side by side
         return grants(scenario, owners.sort(-1).values if interchangeable else owners)
 

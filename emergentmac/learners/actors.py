@@ -37,6 +37,7 @@ class SetActors(Actors):
         self.avoid = per_member(prior.avoid, len(members))
         self.register_buffer("report", prior.report)
         self.register_buffer("place", prior.place, persistent=False)  # follows U
+        self.placed = bool(prior.place.any())
 
     def ue_logits(self, history: Tensor, dcm: Tensor, last_ucm: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
         """For the action and for the UCM, given the DCM read, the UCM before and the buffer level."""
@@ -57,20 +58,27 @@ class SetActors(Actors):
         """For every UE's DCM at once, given the DCMs that were picked and those of the slot before."""
         picked = before(look_up(self.encoder.dcm_features, dcm))
         trunk = self.bs_trunk(self.encoder.with_places(history))
+        logits = self._dcm_logits(trunk, picked, last, self._head())
+        if not self.placed:
+            return logits
         granted = before(self.encoder.lengths.take(dcm)).clamp(max=self.place.shape[1] - 1)
         rows = granted + self.place.shape[1] * torch.arange(self.spec.ues, device=dcm.device)
-        return self._dcm_logits(trunk, picked, last, self._head()) + torch.embedding(self.place.flatten(0, 1), rows)
+        return logits + torch.embedding(self.place.flatten(0, 1), rows)
 
     def schedule(self, history: Tensor, frame: BsFrame, pick: Pick) -> Tensor:
-        trunk, head = self.bs_trunk(self.encoder.with_places(history)), self._head()
-        picked = trunk.new_zeros(len(trunk), 1, self.encoder.dcm_width)
-        granted = self.encoder.lengths.new_zeros(len(trunk), 1)
-        dcms = []
+        encoder, head = self.encoder, self._head()
+        trunk, features, lengths = self.bs_trunk(encoder.with_places(history)), encoder.dcm_features, encoder.lengths
+        picked, granted = trunk.new_zeros(len(trunk), 1, encoder.dcm_width), lengths.new_zeros(len(trunk), 1)
+        dcms: list[Tensor] = []
         for row, last, place in zip(trunk.split(1, dim=1), frame.dcm.split(1, dim=1), self.place, strict=True):
-            dcm = pick("dcm", self._dcm_logits(row, picked, last, head) + torch.embedding(place, granted))
-            picked = picked + look_up(self.encoder.dcm_features, dcm)
-            granted = (granted + self.encoder.lengths.take(dcm)).clamp_(max=len(place) - 1)
-            dcms.append(dcm)
+            if dcms:
+                picked = picked + look_up(features, dcms[-1])
+            logits = self._dcm_logits(row, picked, last, head)
+            if self.placed:
+                if dcms:
+                    granted = (granted + lengths.take(dcms[-1])).clamp_(max=len(place) - 1)
+                logits = logits + torch.embedding(place, granted)
+            dcms.append(pick("dcm", logits))
         return unless_zero(torch.cat(dcms, dim=1))
 
     def avoidance(self) -> Tensor:

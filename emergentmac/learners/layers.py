@@ -74,7 +74,7 @@ class OptionHead(nn.Module):
     def folded(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The weight and bias of the one linear layer that this amounts to, for features [(P,) options, E]."""
         options = features.shape[-2]
-        weight, bias = (x[..., :options] + x[..., options:] @ features.mT for x in self.scores.parameters())
+        weight, bias = (x[..., :options] + x[..., options:] @ features.mT for x in (self.scores.weight, self.scores.bias))
         return weight, bias
 
     def forward(self, x: Tensor, features: Tensor) -> Tensor:

@@ -15,10 +15,12 @@ class Mappo(SetLearner):
 
     def __init__(self, task: Task, settings: MappoSettings) -> None:
         super().__init__(task, settings)
+        self.actor_weights = list(self.actors.parameters())
         self.optimise([{"params": list(self.parameters())}], betas=(0.9, 0.99), eps=1e-6)
 
     def targets(self, reward: Tensor, critic: Tensor) -> dict[str, Tensor]:
-        value = torch.stack([self.critic(rows)[0] for rows in critic.unbind(1)], dim=1)
+        parts = critic.chunk(self.settings.updates_for(self.spec.slots), dim=1)  # no larger than a batch
+        value = torch.cat([self.critic(rows.flatten(0, 1))[0].view(rows.shape[:3]) for rows in parts], dim=1)
         own = generalised_advantages(reward, value, self.settings.discount, self.settings.gae)
         team = self.less_group_mean(own.sum(-1)).view(len(self.task.seeds), -1)
         team = (team - team.mean(1, keepdim=True)) / ((own.sum(-1).view_as(team) if X("st",0) else team).std(1, correction=0, keepdim=True) + 1e-6)
@@ -31,7 +33,7 @@ class Mappo(SetLearner):
         return terms | self.bonuses(batch)
 
     def before_step(self) -> None:
-        clip_gradients(self.actors.parameters(), 1.0)
+        clip_gradients(self.actor_weights, 1.0)
 
 
 def generalised_advantages(reward: Tensor, value: Tensor, discount: float, gae: float) -> Tensor:
