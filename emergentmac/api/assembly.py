@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from emergentmac.api.settings import Settings
+from emergentmac.api.settings import AnySettings, Settings
 from emergentmac.core.errors import ConfigError
 from emergentmac.core.random import generator
 from emergentmac.learners.policy import Actors
@@ -27,17 +27,22 @@ SHAPING_KEYS = (
 """A protocol's weights mean something only while these keys keep their values."""
 
 
-def check_device(settings: Settings) -> None:
+def check_device(settings: AnySettings) -> None:
     device = torch.device(settings.run.device)
     if device.type != "cpu" and (device.index or 0) >= torch.get_device_module(device).device_count():
         raise ConfigError(f"device={device} is not available to this torch. Use device=cpu.")
 
 
-def build_scenario(settings: Settings) -> Cell[Any]:
-    """The scenario, on the configured device. Also sets torch's threads and flushes denormals."""
+def prepare_torch(settings: AnySettings) -> None:
+    """Set its threads, flush denormals and check the device."""
     torch.set_num_threads(settings.run.threads)
     torch.set_flush_denormal(True)  # the chances of unlikely options underflow, which is slow
     check_device(settings)
+
+
+def build_scenario(settings: Settings) -> Cell[Any]:
+    """The scenario, on the configured device. Also prepares torch."""
+    prepare_torch(settings)
     scenario: Cell[Any] = pkgutil.resolve_name(settings.scenario.target)(
         settings.scenario, settings.reward, settings.run.device
     )

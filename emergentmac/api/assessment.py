@@ -1,28 +1,19 @@
 """The final test: every protocol on the same episodes, and the paired verdict."""
 
 import statistics
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 
 from emergentmac.api.assembly import build_actors, build_scenario, check_fits, fittest_member, load_members
 from emergentmac.api.rivals import checked_rivals
+from emergentmac.api.rounds import Results
 from emergentmac.api.settings import Settings
 from emergentmac.core.protocol import Protocol
 from emergentmac.evaluation.coordination import Transcript
 from emergentmac.evaluation.scoring import Episodes, Scores, mean, per_episode
 from emergentmac.evaluation.statistics import estimate
 from emergentmac.learners.policy import Actors, Policy, with_expert
-
-
-@dataclass(frozen=True)
-class Results:
-    summary: dict[str, Any]
-    """What `summary.json` holds."""
-    episodes: dict[str, dict[str, np.ndarray]]
-    """Each protocol's KPIs by test episode: [episodes], or [episodes, U]."""
 
 
 class Bench:

@@ -8,7 +8,7 @@ import torch
 
 from emergentmac.api.assembly import build_actors, build_scenario
 from emergentmac.api.rivals import check_baseline, check_cell, checked_rivals
-from emergentmac.api.settings import Settings, resolve
+from emergentmac.api.settings import Settings, of_cell, resolve
 from emergentmac.api.training import Training
 from emergentmac.core.conformance import check_protocol
 from emergentmac.core.errors import ConformanceError
@@ -39,7 +39,7 @@ def check_parts(settings: Settings) -> list[str]:
 def _check_learner(settings: Settings) -> None:
     """A second round must give the same weights with a stop before it as without."""
     rounds = {"episodes": 2 * settings.algorithm.round_episodes, "seeds": 1, "evaluation.episodes": EPISODES}
-    settings, name = resolve(settings.flat | rounds), f"algorithm={settings.flat['algorithm']}"
+    settings, name = of_cell(resolve(settings.flat | rounds), "check"), f"algorithm={settings.flat['algorithm']}"
     unbroken, resumed, saved = Training(settings), Training(settings), io.BytesIO()
     if not hasattr(unbroken.learner, "adam"):
         raise ConformanceError(f"{name} has no optimiser. End its __init__ with self.optimise(...).")

@@ -12,7 +12,7 @@ from emergentmac.api.assembly import check_fits, shaping_keys
 from emergentmac.api.assessment import Bench
 from emergentmac.api.reporting import write_report
 from emergentmac.api.runs import evaluation_settings, protocol_of
-from emergentmac.api.settings import Settings
+from emergentmac.api.settings import Settings, of_cell
 from emergentmac.core.errors import ConfigError
 from emergentmac.core.protocol import Genie, Protocol
 from emergentmac.learners.prior import build_prior
@@ -23,7 +23,8 @@ from emergentmac.store.tensors import read_tensors
 
 def explain_run(run: Path, others: Sequence[Path] = ()) -> dict[str, Any]:
     """Explain a run's protocol, write `explanation.json` in its folder and refresh its report."""
-    settings, rivals = evaluation_settings(run, {}), [read_protocol(other) for other in others]
+    settings = of_cell(evaluation_settings(run, {}), "explain")
+    rivals = [read_protocol(other) for other in others]
     with RunFolder(run).locked():
         explanation = explain(settings, read_protocol(run), rivals) | fingerprint(run)
         write_json(RunFolder(run).explanation, explanation)

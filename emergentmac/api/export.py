@@ -14,6 +14,7 @@ from emergentmac.api.assessment import Bench
 from emergentmac.api.explanation import fingerprint, labels_of, read_protocol, stands_of
 from emergentmac.api.portable import Node, Runtime, Side
 from emergentmac.api.runs import evaluation_settings
+from emergentmac.api.settings import of_cell
 from emergentmac.core.protocol import Protocol
 from emergentmac.core.rollout import play
 from emergentmac.evaluation.scoring import Episodes
@@ -30,7 +31,7 @@ def export(run: Path) -> dict[str, Any]:
 
     A BS that was not learned has no file.
     """
-    settings = evaluation_settings(run, {})
+    settings = of_cell(evaluation_settings(run, {}), "export")
     with RunFolder(run).locked():
         protocol = read_protocol(run)
         check_fits(settings, protocol)

@@ -6,15 +6,18 @@ import warnings
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from emergentmac.api.assembly import check_device, check_fits, fittest_member
-from emergentmac.api.assessment import Bench, Results
+from emergentmac.api.assessment import Bench
 from emergentmac.api.reporting import results_are_safe, write_report
+from emergentmac.api.rounds import Results, Rounds
 from emergentmac.api.runs import RESUME_KEYS, is_for_training
-from emergentmac.api.settings import Settings
+from emergentmac.api.settings import AnySettings, Settings
 from emergentmac.api.training import Training
+from emergentmac.api.underlay import UnderlayBench, UnderlayTraining, check_same_drops
 from emergentmac.core.errors import ConfigError, DivergedError
 from emergentmac.evaluation.samples import sample
 from emergentmac.reports.comparison import HARDWARE
@@ -35,17 +38,21 @@ class _PausedError(Exception):
     pass
 
 
-def check_ready(settings: Settings, protocol: Path | None) -> None:
+def check_ready(settings: AnySettings, protocol: Path | None) -> None:
     """Refuse a device that this machine lacks, or a protocol file that is damaged or does not fit."""
     check_device(settings)
     if protocol:
-        check_fits(settings, read_tensors(protocol, "protocol", NO_PROTOCOL))
+        stored = read_tensors(protocol, "protocol", NO_PROTOCOL)
+        if isinstance(settings, Settings):
+            check_fits(settings, stored)
+        else:
+            check_same_drops(settings, stored)
 
 
 def train(
     folder: RunFolder,
-    settings: Settings,
-    go_on: Callable[[Training], bool] = lambda training: True,
+    settings: AnySettings,
+    go_on: Callable[[Rounds[Any]], bool] = lambda training: True,
     warn: Warn = warnings.warn,
 ) -> Document | None:
     """Train up to the budget, from the folder's checkpoint if it has one, then test. Returns the summary.
@@ -80,27 +87,27 @@ def train(
         return summary
 
 
-def evaluate(folder: RunFolder, settings: Settings, warn: Warn = warnings.warn) -> Document:
+def evaluate(folder: RunFolder, settings: AnySettings, warn: Warn = warnings.warn) -> Document:
     """Test the baselines, and the folder's protocol if it has one. Returns the summary."""
     with folder.locked():
         protocol = read_tensors(folder.protocol, "protocol", NO_PROTOCOL) if folder.protocol.exists() else None
-        bench = Bench(settings)
+        bench = Bench(settings) if isinstance(settings, Settings) else UnderlayBench(settings)
         summary = _save_results(folder, bench.results(protocol))
         _report(folder, bench, protocol, warn)
         return summary
 
 
-def _prepare(folder: RunFolder, settings: Settings) -> Training:
+def _prepare(folder: RunFolder, settings: AnySettings) -> Training | UnderlayTraining:
     checkpoint = read_checkpoint(folder, settings)
-    training = Training(settings)
-    if settings.run.init is not None:
+    training = Training(settings) if isinstance(settings, Settings) else UnderlayTraining(settings)
+    if isinstance(training, Training) and settings.run.init is not None:
         training.start_from(read_tensors(folder.start, "protocol", NO_PROTOCOL))
     if checkpoint:
         training.restore(checkpoint["training"])
     return training
 
 
-def read_checkpoint(folder: RunFolder, settings: Settings) -> Document | None:
+def read_checkpoint(folder: RunFolder, settings: AnySettings) -> Document | None:
     """The folder's checkpoint, if it has one. It must be this run's, and within the budget."""
     if not folder.checkpoint.exists():
         if folder.summary.exists():
@@ -119,13 +126,13 @@ def read_checkpoint(folder: RunFolder, settings: Settings) -> Document | None:
     return checkpoint
 
 
-def _save(folder: RunFolder, training: Training) -> None:
+def _save(folder: RunFolder, training: Rounds[Any]) -> None:
     state = {"config": training.settings.flat, "episodes": training.episodes, "training": training.snapshot()}
     write_tensors(folder.checkpoint, "checkpoint", state)
     _save_best(folder, training)
 
 
-def _save_best(folder: RunFolder, training: Training) -> None:
+def _save_best(folder: RunFolder, training: Rounds[Any]) -> None:
     write_tensors(folder.protocol, "protocol", training.protocol())
     write_csv(folder.metrics, training.rows)
 
@@ -142,9 +149,10 @@ def _save_results(folder: RunFolder, results: Results) -> Document:
     return summary
 
 
-def _report(folder: RunFolder, bench: Bench, protocol: Document | None, warn: Warn) -> None:
-    with results_are_safe(warn):
-        write_json(folder.samples, _samples(bench, protocol))
+def _report(folder: RunFolder, bench: Bench | UnderlayBench, protocol: Document | None, warn: Warn) -> None:
+    if not isinstance(bench, UnderlayBench):
+        with results_are_safe(warn):
+            write_json(folder.samples, _samples(bench, protocol))
     with results_are_safe(warn):
         write_report(folder.path)
 

@@ -108,6 +108,8 @@ def register_baseline(
 
     _check_name(name)
     choose("scenario", scenario, CHOICES["scenario"], " Register a scenario before its baselines.")
+    if not issubclass(CHOICES["scenario"][scenario], CellSettings):
+        raise ConfigError(f"scenario={scenario} has no cell, so it takes no baseline of yours. Name a MAC scenario.")
     choose("kind", kind, ("hand-made", "reference", "bound"))
     for parameter, values in (grid or {}).items():
         if not len(values):

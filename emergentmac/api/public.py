@@ -14,7 +14,7 @@ from emergentmac.api.assembly import build_scenario, fittest_member
 from emergentmac.api.assessment import Bench
 from emergentmac.api.checking import check_parts
 from emergentmac.api.explanation import explain_run, read_protocol
-from emergentmac.api.settings import Settings, resolve
+from emergentmac.api.settings import AnySettings, of_cell, resolve
 from emergentmac.core.errors import ConfigError
 from emergentmac.core.protocol import Protocol
 from emergentmac.core.settings import Flat, choose
@@ -30,7 +30,7 @@ Place = str | Path
 
 
 class Estimate(NamedTuple):
-    """A mean over the test episodes, and the half-width of its 95% interval. None where undefined."""
+    """A mean over the test episodes or drops, and the half-width of its 95% interval. None where undefined."""
 
     mean: float | None
     ci95: float | None
@@ -66,7 +66,7 @@ class Run:
 
     def protocol(self) -> Protocol:
         """The fittest learned protocol, on the CPU, ready for `core.rollout.play`."""
-        settings = runs.evaluation_settings(self.path, {})
+        settings = of_cell(runs.evaluation_settings(self.path, {}), "protocol()")
         stored = read_protocol(self.path)
         fittest = fittest_member(stored)
         return Bench(settings).member(fittest["seed"], fittest["weights"])
@@ -104,12 +104,12 @@ def explain(run: Run | Place, *others: Run | Place) -> Document:
 
 def check(config: Keys = None, /, **keys: Any) -> None:
     """Raise a `ConformanceError` if a part of this configuration breaks its interface."""
-    check_parts(resolve(_joined(config, keys)))
+    check_parts(of_cell(resolve(_joined(config, keys)), "check"))
 
 
 def parallel_env(config: Keys = None, /, **keys: Any) -> "CellEnv":
     """A scenario as a PettingZoo `ParallelEnv`. Needs the `pettingzoo` extra."""
-    settings = resolve(_joined(config, keys))
+    settings = of_cell(resolve(_joined(config, keys)), "parallel_env")
     try:
         from emergentmac.scenarios.parallel import CellEnv
     except ModuleNotFoundError as error:
@@ -125,7 +125,7 @@ def _joined(config: Keys, keys: Flat) -> Flat:
     return {**(config or {}), **keys}
 
 
-def _create(out: Place, settings: Settings, task: runs.Task, source: Place | None) -> RunFolder:
+def _create(out: Place, settings: AnySettings, task: runs.Task, source: Place | None) -> RunFolder:
     """`source` is the run whose protocol is evaluated, or started from."""
     protocol = None if source is None else runs.protocol_of(Path(source))
     jobs.check_ready(settings, protocol)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from emergentmac.api.plugins import BASELINES
-from emergentmac.api.settings import PLUGIN_ADVICE, Settings, resolve
+from emergentmac.api.settings import PLUGIN_ADVICE, AnySettings, resolve
 from emergentmac.core.errors import ConfigError
 from emergentmac.core.settings import Flat
 from emergentmac.store.files import read_bytes, write_bytes, write_json, write_yaml
@@ -22,7 +22,7 @@ TRAINING_KEYS = ("algorithm", "network", "prior", "mode", "episodes", "seeds", "
 """Keys, and groups of keys, that only training reads."""
 
 
-def create(path: Path, settings: Settings, task: Task = "train", protocol: Path | None = None, **notes: Any) -> None:
+def create(path: Path, settings: AnySettings, task: Task = "train", protocol: Path | None = None, **notes: Any) -> None:
     """Make a folder that holds all that its job needs. `notes` are kept in its record.
 
     `protocol` is the file to evaluate or, with `init` set, to start from.
@@ -45,7 +45,7 @@ def protocol_of(run: Path) -> Path:
     return folder.protocol
 
 
-def resumed_settings(folder: RunFolder, changes: Mapping[str, Any]) -> Settings:
+def resumed_settings(folder: RunFolder, changes: Mapping[str, Any]) -> AnySettings:
     """A run's settings, with a new budget or other hardware."""
     for key in changes:
         if key not in RESUME_KEYS:
@@ -62,7 +62,7 @@ def resumed_settings(folder: RunFolder, changes: Mapping[str, Any]) -> Settings:
     return settings
 
 
-def evaluation_settings(run: Path, changes: Mapping[str, Any]) -> Settings:
+def evaluation_settings(run: Path, changes: Mapping[str, Any]) -> AnySettings:
     """A run's settings, with other traffic, UEs, channel or objective, for testing its protocol on the CPU."""
     stored: Flat = RunFolder.open(run).read_config() | {"device": None, "threads": None}
     for key, value in changes.items():

@@ -4,10 +4,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_type_hints
 
 from emergentmac.core.errors import ConfigError
 from emergentmac.core.settings import Flat, Group, build, choose, setting, suggestion
+from emergentmac.learners import q_settings
+from emergentmac.learners.q_settings import QSettings
 from emergentmac.learners.settings import (
     ALGORITHMS,
     NETWORKS,
@@ -17,7 +19,9 @@ from emergentmac.learners.settings import (
     PriorSettings,
     SignallingSettings,
 )
+from emergentmac.scenarios import underlay_settings
 from emergentmac.scenarios.settings import REWARDS, SCENARIOS, CellSettings, RewardSettings
+from emergentmac.scenarios.underlay_settings import PaySettings, QoeSettings, SpectrumSettings
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class RunSettings(Group):
 
     defaults: ClassVar[Flat] = {"scenario": "slotted", "algorithm": "maddpg_plus", "mode": "emergence"}
 
-    episodes: int = setting(80_000, "training episodes", 1, 10**9)
+    episodes: int = setting(80_000, "training episodes; in the underlay scenarios, steps", 1, 10**9)
     seed: int = setting(0, "the first seed", 0, 2**32 - 1)
     seeds: int = setting(1, "protocols to train, from consecutive seeds; the fittest is `learned`", 1, 64)
     init: str | None = setting(None, "a run whose protocol is the starting point")
@@ -77,9 +81,9 @@ MODES: dict[str, type[ModeSettings]] = {
 }
 
 CHOICES: dict[str, dict[str, type[Group]]] = {
-    "scenario": dict(SCENARIOS),
-    "algorithm": dict(ALGORITHMS),
-    "reward": dict(REWARDS),
+    "scenario": {**SCENARIOS, **underlay_settings.SCENARIOS},
+    "algorithm": {**ALGORITHMS, **q_settings.ALGORITHMS},
+    "reward": {**REWARDS, **underlay_settings.REWARDS},
     "network": dict(NETWORKS),
     "prior": dict(PRIORS),
     "mode": dict(MODES),
@@ -89,6 +93,13 @@ ADDED: dict[tuple[str, str], str] = {}
 """The groups and names of the choices that plug-ins added, each with the shipped choice that it extends, if any."""
 PLUGIN_ADVICE = " For a plug-in's, add --plugin FILE."
 FIXED: dict[str, type[Group]] = {"run": RunSettings, "evaluation": EvaluationSettings}
+UNDERLAY_FIXED = {
+    "seeds": "Its population is scenario.drops; for more seeds, sweep them with -m seed=0,1.",
+    "init": "Policies belong to their drops; to train a run further, use resume.",
+    "device": "Its networks are tiny, and run on the CPU.",
+}
+"""Keys of a run that keep their defaults in the underlay, and why."""
+MAX_UNDERLAY_CHECKS = 10_000
 SHORT_KEYS = ("U", "M", "T", "p_a", "L_SDU", "density", "tbler", "cbler", "kappa", "V_DCM", "V_UCM")
 
 
@@ -107,12 +118,36 @@ class Settings:
     flat: Flat
 
 
+@dataclass(frozen=True)
+class UnderlaySettings:
+    """What `resolve` makes for an underlay scenario, which has no cell, no messages and no test episodes."""
+
+    run: RunSettings  # first, since the newcomer's arrival follows the budget
+    scenario: SpectrumSettings
+    algorithm: QSettings
+    reward: PaySettings
+    flat: Flat
+
+
+AnySettings = Settings | UnderlaySettings
+
+
+def of_cell(settings: AnySettings, use: str) -> Settings:
+    """The settings of a MAC scenario. `use` is what is refused for an underlay one."""
+    if isinstance(settings, UnderlaySettings):
+        raise ConfigError(
+            f"{use} means nothing with scenario={settings.flat['scenario']}, which has no cell and no messages. "
+            "docs/underlay.md lists what it offers."
+        )
+    return settings
+
+
 def key_of(group: str, name: str) -> str:
     """The key by which users set the field `name` of a group."""
     return name if group == "run" or (group == "scenario" and name in SHORT_KEYS) else f"{group}.{name}"
 
 
-def resolve(given: Mapping[str, Any] | None = None) -> Settings:
+def resolve(given: Mapping[str, Any] | None = None) -> AnySettings:
     """Settings from dotted keys, such as `{"scenario": "contiguous", "U": 6, "algorithm.lr": 1e-3}`.
 
     A key left out, or None, takes its default. `resolve(settings.flat)` gives `settings` again.
@@ -120,36 +155,60 @@ def resolve(given: Mapping[str, Any] | None = None) -> Settings:
     named = given or {}
     given = {key: value for key, value in named.items() if value is not None}
     values = RunSettings.defaults | given
+    scenario = CHOICES["scenario"][choose("scenario", values["scenario"], CHOICES["scenario"], PLUGIN_ADVICE)]
+    family = UnderlaySettings if issubclass(scenario, SpectrumSettings) else Settings
+    bases = {group: base for group, base in get_type_hints(family).items() if group != "flat"}
     classes: dict[str, type[Group]] = {}
-    for group, choices in CHOICES.items():
-        classes[group] = choices[choose(group, values[group], choices, PLUGIN_ADVICE)]
+    for group in (group for group in CHOICES if group in bases):
+        classes[group] = _chosen(group, bases[group], values)
         values |= classes[group].defaults | given
-    classes |= FIXED
-    keys = [*CHOICES, *(key_of(group, name) for group, cls in classes.items() for name in cls.rules())]
+    choices = list(classes)
+    classes |= {group: cls for group, cls in FIXED.items() if group in bases}
+    keys = [*choices, *(key_of(group, name) for group, cls in classes.items() for name in cls.rules())]
     for key in named:
         if key not in keys and (key in given or not _owners(key)):
-            raise ConfigError(_stray(key, keys, values))
-    groups: dict[str, Any] = {group: build(cls, partial(key_of, group), values) for group, cls in classes.items()}
-    settings = Settings(**groups, flat={key: values[key] for key in keys})
-    _check_mix(settings)
+            raise ConfigError(_stray(key, keys, values, bases))
+    groups: dict[str, Any] = {group: build(classes[group], partial(key_of, group), values) for group in bases}
+    settings: AnySettings = family(**groups, flat={key: values[key] for key in keys})
+    if isinstance(settings, Settings):
+        _check_mix(settings)
+    else:
+        _check_underlay(settings)
     return settings
 
 
+def _chosen(group: str, base: type[Group], values: Flat) -> type[Group]:
+    """A group's choice, which must be of the kind that the scenario takes."""
+    name = choose(group, values[group], CHOICES[group], PLUGIN_ADVICE)
+    fitting = [each for each, cls in CHOICES[group].items() if issubclass(cls, base)]
+    if name not in fitting:
+        raise ConfigError(
+            f"{group}={name} means nothing with scenario={values['scenario']}. Choose from: {', '.join(fitting)}."
+        )
+    return CHOICES[group][name]
+
+
 def _owners(key: str) -> list[tuple[str, str]]:
-    """The groups and choices that have this key."""
+    """The groups and choices that have this key, or that it chooses among."""
+    groups = CHOICES | {group: {group: cls} for group, cls in FIXED.items()}
     return [
         (group, name)
-        for group, choices in CHOICES.items()
+        for group, choices in groups.items()
         for name, cls in choices.items()
-        if key in (key_of(group, field) for field in cls.rules())
+        if key in (key_of(group, field) for field in cls.rules()) or (key == group and group in CHOICES)
     ]
 
 
-def _stray(key: str, keys: list[str], values: Flat) -> str:
+def _stray(key: str, keys: list[str], values: Flat, bases: Mapping[str, type[Group]]) -> str:
     """Why `key` is refused: it belongs to another choice, or it is misspelt."""
     if owners := _owners(key):
-        group, names = owners[0][0], " or ".join(name for _, name in owners)
-        return f"{key} means nothing with {group}={values[group]}. Drop it, or use {group}={names}."
+        group = owners[0][0]
+        names = [name for _, name in owners if group in bases and issubclass(CHOICES[group][name], bases[group])]
+        if group == "scenario":
+            names = [name for _, name in owners]
+        if not names:
+            return f"{key} means nothing with scenario={values['scenario']}. Drop it."
+        return f"{key} means nothing with {group}={values[group]}. Drop it, or use {group}={' or '.join(names)}."
     spellings = {known.rpartition(".")[2]: known for known in reversed(keys)}
     hint = suggestion(key, {known: known for known in keys}) if "." in key else ""
     if key.rpartition(".")[2] in spellings or not hint:
@@ -173,11 +232,32 @@ def _check_mix(settings: Settings) -> None:
     _check_expert(settings)
     if settings.evaluation.offset >= settings.scenario.T:
         raise ConfigError(f"evaluation.offset={flat['evaluation.offset']} outlasts T={flat['T']}. Keep it under T.")
-    needed = estimate_memory_gb(settings)
-    if needed > settings.run.memory_gb:
+    _check_memory(settings, estimate_memory_gb(settings), "U, M, T, the vocabularies or seeds")
+
+
+def _check_underlay(settings: UnderlaySettings) -> None:
+    flat, scenario, run = settings.flat, settings.scenario, settings.run
+    for key, advice in UNDERLAY_FIXED.items():
+        if flat[key] != RunSettings.rules()[key].default:
+            raise ConfigError(f"{key}={flat[key]} means nothing with scenario={flat['scenario']}. {advice}")
+    if isinstance(scenario, QoeSettings) and scenario.newcomer != "none" and scenario.join >= run.episodes:
+        raise ConfigError(f"scenario.join={scenario.join} is not within episodes={run.episodes}. Lower it.")
+    checks = run.episodes // scenario.check_every
+    if checks > MAX_UNDERLAY_CHECKS:
         raise ConfigError(
-            f"This job needs about {needed:.1f} GB, over the limit memory_gb={settings.run.memory_gb:g}. "
-            "Lower U, M, T, the vocabularies or seeds, or raise memory_gb."
+            f"episodes={run.episodes} makes {checks:,} checks, over the limit of {MAX_UNDERLAY_CHECKS:,}. "
+            "Raise scenario.check_every."
+        )
+    tables = 10 * scenario.actions**scenario.U * scenario.tabulated
+    per_user = tables + 3 * (checks + 2) * (scenario.states + 8) + settings.algorithm.memory_bytes(scenario.actions)
+    _check_memory(settings, 0.5 + scenario.drops * scenario.U * per_user / 1e9, "U or scenario.drops")
+
+
+def _check_memory(settings: AnySettings, needed_gb: float, causes: str) -> None:
+    if needed_gb > settings.run.memory_gb:
+        raise ConfigError(
+            f"This job needs about {needed_gb:.1f} GB, over the limit memory_gb={settings.run.memory_gb:g}. "
+            f"Lower {causes}, or raise memory_gb."
         )
 
 

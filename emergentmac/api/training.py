@@ -1,19 +1,11 @@
 """One training run in memory: the learner, evaluation at intervals, and the fittest policies so far."""
 
-import itertools
-import logging
 import pkgutil
-import time
-import warnings
-from collections.abc import Callable
 from typing import Any
 
-from lightning import Trainer
-from lightning.fabric.plugins.environments.lightning import LightningEnvironment
-from lightning.pytorch.callbacks import LambdaCallback
-
 from emergentmac.api.assembly import build_actors, check_fits, fittest_member, load_members, member_weights, seeds_of
-from emergentmac.api.assessment import Bench, Results
+from emergentmac.api.assessment import Bench
+from emergentmac.api.rounds import Results, Rounds
 from emergentmac.api.settings import Settings
 from emergentmac.core.scenario import Ratio
 from emergentmac.evaluation.scoring import split
@@ -21,11 +13,10 @@ from emergentmac.evaluation.statistics import estimate
 from emergentmac.learners.learner import Learner, Task
 
 
-class Training:
+class Training(Rounds[Learner]):
     """Trains `seeds` members side by side. It writes no file."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
         self.bench = Bench(settings)
         self.references, self.best_baseline = self.bench.references, self.bench.best_baseline
         self.seeds = seeds_of(settings)
@@ -42,37 +33,15 @@ class Training:
             ir_bonus=settings.reward.ir_bonus,
             offset=settings.evaluation.offset,
         )
-        self.learner: Learner = pkgutil.resolve_name(settings.algorithm.target)(task, settings.algorithm)
-        self.seconds = 0.0
-        self.rows: list[dict[str, Any]] = []
-        """One for each evaluation and seed."""
+        super().__init__(settings, pkgutil.resolve_name(settings.algorithm.target)(task, settings.algorithm))
         self.best: list[dict[str, Any]] = [
             {"seed": seed, "fitness": None, "episodes": 0, "weights": member_weights(actors, member)}
             for member, seed in enumerate(self.seeds)
         ]
 
-    @property
-    def episodes(self) -> int:
-        """Trained so far, by each seed."""
-        return self.learner.episodes
-
-    def run(self, after_round: Callable[[], None] = lambda: None) -> None:
-        """Train to the budget. A snapshot is consistent in `after_round`, which may raise to stop."""
-        budget, checks = self.settings.run.episodes, self.settings.evaluation.checks
-        if not self.rows:
-            self._evaluate()
-        if self.episodes >= budget:
-            return
-        started = time.perf_counter() - self.seconds
-
-        def on_round(trainer: Trainer, *_: Any) -> None:
-            if self.episodes * checks // budget > self.rows[-1]["episodes"] * checks // budget:
-                self._evaluate()
-            self.seconds = time.perf_counter() - started
-            trainer.should_stop = self.episodes >= budget
-            after_round()
-
-        _fit(self.learner, on_round)
+    def _evaluation_is_due(self) -> bool:
+        budget, checks = self.settings.run.episodes, self.bench.settings.evaluation.checks
+        return bool(self.episodes * checks // budget > self.rows[-1]["episodes"] * checks // budget)
 
     def _evaluate(self) -> None:
         """Score every member's greedy policy on the evaluation episodes, and keep any new best."""
@@ -96,16 +65,15 @@ class Training:
             )
 
     def snapshot(self) -> dict[str, Any]:
-        """All that `restore` needs, as tensors and plain containers. Save it before training goes on."""
-        return {"learner": self.learner.snapshot(), "seconds": self.seconds, "rows": self.rows, "best": self.best}
+        return super().snapshot() | {"best": self.best}
 
     def restore(self, snapshot: dict[str, Any]) -> None:
-        self.learner.restore(snapshot["learner"])
-        self.seconds, self.rows, self.best = snapshot["seconds"], snapshot["rows"], snapshot["best"]
+        super().restore(snapshot)
+        self.best = snapshot["best"]
 
     def start_from(self, protocol: dict[str, Any]) -> None:
         """Give every member a stored protocol's fittest policies."""
-        check_fits(self.settings, protocol)
+        check_fits(self.bench.settings, protocol)
         weights = fittest_member(protocol)["weights"]
         load_members(self.learner.actors, [weights] * len(self.seeds))
         self.best = [best | {"weights": weights} for best in self.best]
@@ -115,27 +83,5 @@ class Training:
         fitness = [best["fitness"] or 0.0 for best in self.best]
         return {"config": self.settings.flat, "members": self.best, "fittest": fitness.index(max(fitness))}
 
-    def test(self) -> Results:
-        results = self.bench.results(self.protocol())
-        results.summary["train"] = {"episodes": self.episodes, "seconds": round(self.seconds, 2)}
-        return results
-
-
-def _fit(learner: Learner, on_round: Callable[..., None]) -> None:
-    """Run Lightning's loop without its messages, files or cluster detection."""
-    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
-    device = learner.device
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="lightning")
-        trainer = Trainer(
-            accelerator=device.type,
-            devices=[device.index or 0] if device.type == "cuda" else 1,
-            max_epochs=-1,
-            barebones=True,
-            callbacks=[LambdaCallback(on_train_batch_end=on_round)],
-            plugins=[LightningEnvironment()],
-        )
-        try:
-            trainer.fit(learner, itertools.count())
-        finally:
-            learner.to(device)  # Lightning leaves a module on the CPU
+    def _results(self) -> Results:
+        return self.bench.results(self.protocol())

@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from emergentmac.api import runs
-from emergentmac.api.settings import Settings, resolve
+from emergentmac.api.settings import AnySettings, resolve
 from emergentmac.cli.display import Display, complain, show
 from emergentmac.cli.job import Job, Outcome, run_job
 from emergentmac.cli.launcher import launch
@@ -68,7 +68,7 @@ class Command:
             show(f"{path} is finished. To train it further, add episodes=N above {settings[0].run.episodes}.")
         return self._run_one(jobs[0])
 
-    def _start(self, task: runs.Task, settings: Sequence[Settings], sources: Sequence[str | Path | None]) -> int:
+    def _start(self, task: runs.Task, settings: Sequence[AnySettings], sources: Sequence[str | Path | None]) -> int:
         """`sources` are the runs whose protocols the jobs evaluate or start from."""
         if self.only_print:
             return _print_configs(settings)
@@ -89,7 +89,7 @@ class Command:
             sweep.write_swept(swept)
         return self._run_sweep(sweep, _jobs_of(sweep, {}, None))
 
-    def _check_ready(self, settings: Settings, protocol: Path | None) -> None:
+    def _check_ready(self, settings: AnySettings, protocol: Path | None) -> None:
         if self.overrides.launcher != "basic":  # the nodes may have a GPU that this machine lacks
             settings = resolve(settings.flat | {"device": "cpu"})
         if protocol or settings.run.device != "cpu":
@@ -155,7 +155,7 @@ def _report(sweep: SweepFolder) -> None:
         reporting.write_report(sweep.path)
 
 
-def _check_budget(folder: RunFolder, settings: Settings) -> None:
+def _check_budget(folder: RunFolder, settings: AnySettings) -> None:
     """A budget may be lowered, but not below what was trained."""
     if settings.run.episodes < folder.read_config()["episodes"]:
         from emergentmac.api.jobs import read_checkpoint
@@ -168,6 +168,6 @@ def _jobs_of(sweep: SweepFolder, changes: Flat, logger: str | None) -> list[Job]
     return [Job(path, describe(swept) or path.name, changes, logger) for path, swept in pairs]
 
 
-def _print_configs(settings: Sequence[Settings]) -> int:
+def _print_configs(settings: Sequence[AnySettings]) -> int:
     print(yaml.safe_dump_all((each.flat for each in settings), sort_keys=False, allow_unicode=True), end="")
     return 0

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from emergentmac.analysis.sections import sections
 from emergentmac.api.runs import evaluation_settings, protocol_of
+from emergentmac.api.settings import of_cell
 from emergentmac.cli.display import show
 from emergentmac.core.errors import ConfigError
 from emergentmac.store.folders import RunFolder
@@ -23,7 +24,7 @@ def main(words: list[str]) -> int:
             raise ConfigError(f"{run} means nothing to explain, which uses the run's own settings. {USAGE}")
     if not runs or (names and len(words) > 2):
         raise ConfigError(f"explain needs run folders, or one folder and one baseline. {USAGE}")
-    settings = evaluation_settings(runs[0], {})
+    settings = of_cell(evaluation_settings(runs[0], {}), "explain")
     for run in [] if names else runs:
         protocol_of(run)
 

@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from emergentmac.api.runs import evaluation_settings, protocol_of
+from emergentmac.api.settings import of_cell
 from emergentmac.cli.display import complain, show
 from emergentmac.core.errors import ConfigError
 
@@ -14,7 +15,7 @@ def main(words: list[str]) -> int:
     if len(words) != 1:
         raise ConfigError("export takes one run folder and nothing else. Write: export RUN.")
     run = Path(words[0])
-    evaluation_settings(run, {})
+    of_cell(evaluation_settings(run, {}), "export")
     protocol_of(run)
     if not all(map(find_spec, EXTRA)):
         raise ConfigError("export needs the ONNX libraries. In a clone, install them with: pip install -e '.[export]'")

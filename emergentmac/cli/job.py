@@ -5,10 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from emergentmac.api.runs import resumed_settings
-from emergentmac.api.settings import Settings
+from emergentmac.api.settings import AnySettings
 from emergentmac.cli.signals import Stop, Stopped
 from emergentmac.core.errors import ConfigError, UserError
 from emergentmac.core.settings import Flat
@@ -18,7 +18,7 @@ from emergentmac.store.files import StoreError, write_bytes, writing
 from emergentmac.store.folders import RunFolder
 
 if TYPE_CHECKING:
-    from emergentmac.api.training import Training
+    from emergentmac.api.rounds import Rounds
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Job:
     logger: str | None = None
     """None keeps the logger that the folder was made with."""
 
-    def settings(self) -> Settings:
+    def settings(self) -> AnySettings:
         return resumed_settings(RunFolder.open(self.path), self.changes)
 
     def finished_summary(self) -> Summary | None:
@@ -96,7 +96,7 @@ def _run_tracked(job: Job, folder: RunFolder, report: Callable[[Event], None], s
 
         tracker = Tracker(folder, settings, report)
 
-    def go_on(training: "Training") -> bool:
+    def go_on(training: "Rounds[Any]") -> bool:
         stop.patient = True  # from here on there is work to lose
         report(_progress(training))
         if tracker:
@@ -125,7 +125,7 @@ def _failure(error: Exception) -> Outcome:
     return Outcome(error=f"{type(error).__name__}: {cause} (error.txt in the run folder has the traceback).")
 
 
-def _progress(training: "Training") -> Progress:
+def _progress(training: "Rounds[Any]") -> Progress:
     run, best = training.settings.run, training.best_baseline
     scores = [row["best_fitness"] for row in training.rows[-run.seeds :]]
     fitness = max((score for score in scores if score is not None), default=None)

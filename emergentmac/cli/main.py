@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from emergentmac.api.plugins import load_plugins
-from emergentmac.api.settings import Settings, resolve
+from emergentmac.api.settings import Settings, of_cell, resolve
 from emergentmac.cli.reference import help_text
 from emergentmac.core.errors import ConfigError, UserError
 from emergentmac.core.settings import suggestion
@@ -77,7 +77,7 @@ def _dispatch(args: argparse.Namespace) -> int:
 
     command = Command(Overrides(words, args.multirun, args.config_dir), only_print=args.cfg is not None)
     if verb == "check":
-        return _check([resolve(given) for given in command.given])
+        return _check([of_cell(resolve(given), "check") for given in command.given])
     if run is None:
         return command.train() if verb == "train" else command.evaluate(None)
     return command.resume(Path(run)) if verb == "resume" else command.evaluate(Path(run))

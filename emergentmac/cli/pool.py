@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from emergentmac.api import plugins
-from emergentmac.api.settings import Settings
+from emergentmac.api.settings import AnySettings, UnderlaySettings
 from emergentmac.cli.display import Display
 from emergentmac.cli.job import Job, Outcome, record_failure, run_job
 from emergentmac.cli.signals import Stop
@@ -56,7 +56,9 @@ def run_locally(jobs: Sequence[Job], workers: int | None, stop: Stop) -> list[Ou
     return outcomes
 
 
-def _cost(settings: Settings) -> float:
+def _cost(settings: AnySettings) -> float:
+    if isinstance(settings, UnderlaySettings):
+        return settings.run.episodes * settings.scenario.drops * settings.scenario.U
     cell = settings.scenario
     return settings.run.episodes * settings.run.seeds * cell.T * cell.U * (settings.network.width + cell.actions)
 

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from emergentmac.api.settings import Settings
+from emergentmac.api.settings import AnySettings
 from emergentmac.reports.records import protocol_rows
 from emergentmac.reports.verdict import Summary, outcome
 from emergentmac.store.folders import RunFolder
 
 if TYPE_CHECKING:
-    from emergentmac.api.training import Training
+    from emergentmac.api.rounds import Rounds
 
 os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
 os.environ.setdefault("WANDB_SILENT", "true")
@@ -45,7 +45,7 @@ PRIVATE: dict[str, Any] = {
 class Tracker:
     """One W&B run. A resumed job continues it."""
 
-    def __init__(self, folder: RunFolder, settings: Settings, warn: Callable[[str], None]) -> None:
+    def __init__(self, folder: RunFolder, settings: AnySettings, warn: Callable[[str], None]) -> None:
         self._folder, self._warn = folder, warn
         self._run: wandb.Run | None = None
         self._rows_seen = 0
@@ -58,7 +58,7 @@ class Tracker:
                 self._logged_episodes = dict(self._run.summary).get("episodes", -1)
             folder.update_record(wandb_id=self._run.id)
 
-    def log(self, training: "Training") -> None:
+    def log(self, training: "Rounds[Any]") -> None:
         """Send the evaluations made since the last call: the fittest seed's, and the baselines as flat lines."""
         fresh, self._rows_seen = training.rows[self._rows_seen :], len(training.rows)
         lines = {f"baseline/{name}": scores["fitness"] for name, scores in training.references.items()}
@@ -95,7 +95,7 @@ class Tracker:
         with self._guarded():
             wandb.teardown()
 
-    def _start(self, settings: Settings) -> wandb.Run:
+    def _start(self, settings: AnySettings) -> wandb.Run:
         record = self._folder.read_record()
         os.environ["WANDB_DATA_DIR"] = str(self._folder.path.resolve() / "wandb")  # or offline runs litter the home
 

@@ -7,9 +7,10 @@ import pytest
 
 import emergentmac
 from emergentmac.api.assessment import Bench
-from emergentmac.api.settings import CHOICES, resolve
+from emergentmac.api.settings import resolve
 from emergentmac.core.errors import ConfigError
 from emergentmac.evaluation.scoring import mean
+from emergentmac.learners.settings import ALGORITHMS
 
 TINY = {"episodes": 64, "T": 6, "evaluation.episodes": 8, "evaluation.test_episodes": 16, "evaluation.checks": 1}
 
@@ -64,7 +65,7 @@ def test_missing_extra_is_named(monkeypatch):
         emergentmac.parallel_env()
 
 
-@pytest.mark.parametrize("algorithm", CHOICES["algorithm"])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_shipped_learners_conform(algorithm):
     emergentmac.check({"algorithm.round_episodes": 16, "algorithm.batch": 32}, algorithm=algorithm, U=2, T=4)
 

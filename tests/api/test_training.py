@@ -9,6 +9,8 @@ from emergentmac.api.assessment import Bench
 from emergentmac.api.settings import CHOICES, resolve
 from emergentmac.api.training import Training
 from emergentmac.core.errors import ConfigError, DivergedError
+from emergentmac.learners.settings import ALGORITHMS
+from emergentmac.scenarios.settings import REWARDS, SCENARIOS
 
 
 def trained(settings):
@@ -152,7 +154,7 @@ def test_edge_settings_give_defined_figures(small, name, keys):
 
 def pairwise_mixes():
     """Few valid mixes that between them hold every pair of choices."""
-    axes = {group: list(CHOICES[group]) for group in ("scenario", "algorithm", "mode", "reward")}
+    axes = {"scenario": SCENARIOS, "algorithm": ALGORITHMS, "mode": CHOICES["mode"], "reward": REWARDS}
     mixes = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     mixes = [mix for mix in mixes if mix["reward"] != "delivery" or mix["scenario"] == "slotted"]
     missing = {pair for mix in mixes for pair in combinations(mix.items(), 2)}
@@ -212,7 +214,7 @@ def test_invalid_mixes_are_refused_with_their_reason(keys, reason):
         resolve(keys)
 
 
-@pytest.mark.parametrize(("name", "algorithm"), list(product(CHOICES["scenario"], CHOICES["algorithm"])))
+@pytest.mark.parametrize(("name", "algorithm"), list(product(SCENARIOS, ALGORITHMS)))
 def test_resolved_settings_resolve_to_themselves(name, algorithm):
     settings = resolve({"scenario": name, "algorithm": algorithm, "kappa": 0.1, "episodes": "1e5"})
     assert resolve(settings.flat) == settings

@@ -1,0 +1,2 @@
+# @package reward
+name: own

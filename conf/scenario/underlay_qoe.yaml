@@ -1,0 +1,2 @@
+# @package scenario
+name: underlay_qoe

@@ -1,0 +1,174 @@
+"""Independent Q-learners: one for each user of each drop, all in one batch. Shapes are those of `core.game`."""
+
+import math
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import torch
+from lightning import LightningModule
+from torch import Tensor
+
+from emergentmac.core.errors import DivergedError
+from emergentmac.core.game import FOLLOW, Game
+from emergentmac.core.random import generator
+from emergentmac.learners.q_functions import QFunction, QNetwork, QTable
+from emergentmac.learners.q_settings import DqnSettings, QSettings, TabularSettings
+
+S = TypeVar("S", bound=QSettings)
+
+
+class Job(NamedTuple):
+    """What a Q-learner is handed. An episode is one step of the game."""
+
+    game: Game
+    seed: int
+    budget: int
+    round_steps: int
+
+
+class Experience(NamedTuple):
+    """What a user learns from: [D, U, N]."""
+
+    cell: Tensor
+    reward: Tensor
+    next_state: Tensor
+
+
+class QLearner(LightningModule, Generic[S]):
+    """Plays a few steps on one policy, and updates on them. No operation mixes the rows of two users.
+
+    Random numbers follow from the seed and the count of steps, and all else that changes is a buffer or a counter.
+    """
+
+    state: Tensor  # [D, U]
+    target_values: Tensor  # [D, U, S]: the best Q-value at the last refresh. States are few, so it is a target network
+    violations: Tensor  # [D]: steps that broke the primary's limit. For the record; no user reads it
+
+    def __init__(self, job: Job, settings: S, q: QFunction, stride: int, refresh: int) -> None:
+        """It plays `stride` steps between updates, and refills the target values after `refresh` updates."""
+        super().__init__()
+        self.automatic_optimization = False
+        self.job, self.game, self.settings, self.q = job, job.game, settings, q
+        self.stride, self.refresh = stride, refresh
+        self.episodes = self.updates = 0
+        self.losses: dict[str, float] = {}
+        self.register_buffer("state", self.zeros().long())
+        self.register_buffer("target_values", self.zeros(len(self.game.features)))
+        self.register_buffer("violations", torch.zeros(self.game.drops, dtype=torch.int64))
+
+    def zeros(self, *shape: int) -> Tensor:
+        return torch.zeros(self.game.drops, self.game.users, *shape)
+
+    def exploration(self) -> Tensor:
+        """Each user's chance of a random action, which moves linearly with its age: [U, 1]."""
+        settings, game = self.settings, self.game
+
+        def epsilon(start: float, age: int) -> float:
+            return start + (settings.epsilon - start) * min(1, age / settings.epsilon_steps)
+
+        chances = [epsilon(settings.epsilon_start, self.episodes)] * game.users
+        if game.join:
+            chances[-1] = epsilon(settings.epsilon_newcomer, self.episodes - game.join)
+        return torch.tensor(chances)[:, None]
+
+    def policy(self, values: Tensor) -> Tensor:
+        """Each user's action in each state, [D, U, S], given its Q-values."""
+        return values.max(3).indices
+
+    def lesson(self, played: Experience, rng: torch.Generator) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The cells to update, their targets, and their weights unless those are equal."""
+        return (
+            played.cell,
+            played.reward + self.settings.discount * self.target_values.gather(2, played.next_state),
+            None,
+        )
+
+    def next_stop(self) -> int:
+        """The step at which a batch must end, even if it is short."""
+        return self.game.join if self.episodes < self.game.join else self.job.budget
+
+    def after_update(self, rng: torch.Generator) -> None:
+        """Change the policy, if that is a step of its own."""
+
+    def welcome(self) -> None:
+        """The newcomer joins, and a new stage starts."""
+        if self.game.mentor is not None:
+            self.q.copy_user(self.game.mentor, self.game.users - 1)
+        self.state.zero_()
+        self.updates = 0
+
+    def configure_optimizers(self) -> None:
+        """A Q-function takes its own steps."""
+
+    def training_step(self, *_: Any) -> None:
+        """One round: up to the next check, the newcomer's arrival or the budget."""
+        every = self.job.round_steps
+        end = min((self.episodes // every + 1) * every, QLearner.next_stop(self))
+        errors = []
+        while self.episodes < end:
+            errors.append(self.advance())
+        self.losses = {"q": torch.stack(errors).mean().item()}
+        if not math.isfinite(self.losses["q"]):
+            raise DivergedError(f"The Q loss is {self.losses['q']} after {self.episodes} steps. Lower algorithm.lr.")
+
+    def advance(self) -> Tensor:
+        """Play up to the next update, and make it. Returns the mean squared error."""
+        game, rng = self.game, generator(f"underlay/{self.episodes}", self.job.seed)
+        users, count = game.present(self.episodes), min(self.stride, self.next_stop() - self.episodes)
+        values: Tensor = self.q()
+        if self.updates % self.refresh == 0:
+            self.target_values = values.amax(3)
+
+        tries = experiments(self.exploration()[:users], game.actions, (game.drops, users, count), rng)
+        steps = game.play(self.state[:, :users], self.policy(values)[:, :users], tries)
+        self.state[:, :users] = steps.next_state[..., -1]
+        self.violations += steps.violation.sum(1)
+
+        played = Experience(steps.action.add(steps.state, alpha=game.actions), steps.reward, steps.next_state)
+        cells, targets, weights = self.lesson(played, rng)
+        errors = targets - values.flatten(2).gather(2, cells)
+        self.q.fit(cells, errors, weights, self.settings.lr)
+        self.episodes, self.updates = self.episodes + count, self.updates + 1
+        self.after_update(rng)
+        if self.episodes == game.join:
+            self.welcome()
+        return errors.square().mean()
+
+    def snapshot(self) -> dict[str, Any]:
+        return {"weights": self.state_dict(), "episodes": self.episodes, "updates": self.updates}
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        self.load_state_dict(snapshot["weights"])
+        self.episodes, self.updates = snapshot["episodes"], snapshot["updates"]
+
+
+def experiments(chance: Tensor, actions: int, shape: tuple[int, int, int], rng: torch.Generator) -> Tensor:
+    """With each user's `chance` [U, 1], an action that is uniform over all; else `FOLLOW`."""
+    # A draw under the chance is uniform below it, so the same draw picks the action.
+    picked = (torch.rand(shape, generator=rng) * (actions / chance)).nan_to_num_(actions).clamp_(max=actions)
+    return picked.add_(picked >= actions, alpha=FOLLOW - actions).long()
+
+
+class Tabular(QLearner[TabularSettings]):
+    def __init__(self, job: Job, settings: TabularSettings) -> None:
+        super().__init__(job, settings, QTable(job.game, generator("q", job.seed)), settings.batch, refresh=1)
+
+
+class Dqn(QLearner[DqnSettings]):
+    """With a replay memory, it updates after every step on a batch drawn from it. Without, on each fresh batch."""
+
+    def __init__(self, job: Job, settings: DqnSettings) -> None:
+        network = QNetwork(job.game, settings.width, generator("q", job.seed))
+        super().__init__(job, settings, network, 1 if settings.replay else settings.batch, settings.refresh)
+        for name, dtype in zip(Experience._fields, (torch.int64, torch.float32, torch.int64), strict=True):
+            self.register_buffer(name, self.zeros(settings.replay).to(dtype))
+
+    def lesson(self, played: Experience, rng: torch.Generator) -> tuple[Tensor, Tensor, Tensor | None]:
+        """`updates` restarts when a newcomer joins, which empties the memory."""
+        if size := self.settings.replay:
+            drops, users, _ = played.cell.shape
+            memory = [self.get_buffer(name) for name in Experience._fields]
+            for kept, new in zip(memory, played, strict=True):
+                kept[:, :users, self.updates % size] = new[..., 0]
+            drawn = torch.randint(min(self.updates + 1, size), (drops, users, self.settings.batch), generator=rng)
+            played = Experience(*(kept.gather(2, drawn) for kept in memory))
+        return super().lesson(played, rng)
