@@ -1,7 +1,7 @@
 """The search behind the underlay learners' defaults, on other drops and another seed than the reported ones.
 
 Usage: python benchmarks/underlay_tuning.py [SEARCH ...]. It changes one key at a time, keeps a change that helps, and
-prints every trial. Rival learners start from the same values and get the same number of trials.
+prints every trial. Rival learners start from the same values and are allowed the same number of trials.
 """
 
 import sys
@@ -14,8 +14,8 @@ HELD_OUT = {"scenario.drop_seed": 1, "seed": 1}
 
 POWER = {"scenario": "underlay_power"}
 START = {"lr": 0.05, "discount": 0.5, "width": 32}
-CONSTANT = {"epsilon": 0.1, "epsilon_start": None}  # None follows epsilon
-FALLING = {"epsilon": 0.02, "epsilon_start": 1.0, "epsilon_steps": 140_000}
+CONSTANT = {"epsilon": 0.1, "falling": False}
+FALLING = {"falling": True, "epsilon": 0.02, "epsilon_start": 1.0, "epsilon_steps": 140_000}
 PHASES = {"inertia": 0.5, "tolerance": 0.002, "exponent": 0.6}
 COMMON_MOVES = {"lr": (0.02, 0.15, 0.007), "discount": (0, 0.25, 0.75), "width": (8, 64)}
 CONSTANT_MOVES = {"epsilon": (0.2, 0.05, 0.3)} | COMMON_MOVES
@@ -32,6 +32,7 @@ SEARCHES = {
     "dqn_constant": (POWER | {"algorithm": "dqn"}, START | CONSTANT, CONSTANT_MOVES, 18),
     "phased_falling": (POWER, START | FALLING | PHASES, PHASE_MOVES | FALLING_MOVES, 18),
     "dqn_falling": (POWER | {"algorithm": "dqn"}, START | FALLING, FALLING_MOVES, 18),
+    "phased_own": (POWER | {"reward": "own"}, START | CONSTANT | PHASES, CONSTANT_MOVES | PHASE_MOVES, 18),
     "qoe_dqn": (QOE, QOE_START | {"lr": 0.05}, QOE_MOVES, 8),
     "qoe_tabular": (QOE | {"algorithm": "tabular"}, QOE_START | {"lr": 0.1}, QOE_MOVES, 8),
 }
@@ -39,7 +40,7 @@ SEARCHES = {
 
 def merit(fixed: dict, values: dict) -> float:
     """The relative difference is what counts, but in underlay_power ten points of optimal drops are worth 0.01."""
-    keys = {f"algorithm.{key}": values["epsilon"] if value is None else value for key, value in values.items()}
+    keys = {f"algorithm.{key}": value for key, value in values.items()}
     training = UnderlayTraining(resolve(fixed | HELD_OUT | keys))
     training.run()
     kpis = training.test().summary["protocols"]["learned"]

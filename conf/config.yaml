@@ -11,3 +11,4 @@ defaults:
   - mode: null
   - logger: null
   - experiment: null
+  - optional experiment/by_scenario: ${experiment}_${scenario}  # what a preset changes for one scenario

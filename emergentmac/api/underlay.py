@@ -12,6 +12,7 @@ from emergentmac.core.errors import ConfigError
 from emergentmac.evaluation.drops import Yardstick
 from emergentmac.evaluation.statistics import estimate
 from emergentmac.learners.q_learners import Job, QLearner
+from emergentmac.learners.q_settings import PhasedSettings
 from emergentmac.scenarios.underlay import Underlay
 
 OPTIMUM = "exhaustive"
@@ -35,6 +36,7 @@ class UnderlayBench:
         summary: dict[str, Any] = {
             "config": settings.flat,
             "labels": {"learner": settings.algorithm.label, "objective": settings.scenario.formula},
+            "drops": self.scenario.drops,
             "baselines": {OPTIMUM: {"kind": "bound", "parameters": {}}},
             "best_baseline": OPTIMUM,
         }
@@ -56,6 +58,8 @@ class UnderlayBench:
         steps = protocol["steps"]
         first = min(sum(step < self.scenario.join for step in steps), len(steps) - 1)
         kpis = self.yardstick.history(steps[first:], protocol["policies"][first:])
+        if isinstance(algorithm := self.settings.algorithm, PhasedSettings):
+            kpis["phases_to_converge"] = kpis["steps_to_converge"] / algorithm.phase
         return kpis | {"learning_violation_rate": protocol["violations"].double() / max(1, steps[-1])}
 
 

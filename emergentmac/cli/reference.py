@@ -29,6 +29,7 @@ examples:
   python -m emergentmac evaluate scenario=contiguous U=6
   python -m emergentmac evaluate runs/mine U=8 p_a=0.2
   python -m emergentmac explain runs/mine
+  python -m emergentmac scenario=underlay_power U=3
   python -m emergentmac -m "seed=range(8)" hydra/launcher=slurm
 
 flags:

@@ -59,11 +59,12 @@ class QLearner(LightningModule, Generic[S]):
         return torch.zeros(self.game.drops, self.game.users, *shape)
 
     def exploration(self) -> Tensor:
-        """Each user's chance of a random action, which moves linearly with its age: [U, 1]."""
+        """Each user's chance of a random action, which may fall with its age: [U, 1]."""
         settings, game = self.settings, self.game
 
         def epsilon(start: float, age: int) -> float:
-            return start + (settings.epsilon - start) * min(1, age / settings.epsilon_steps)
+            left = max(0, 1 - age / settings.epsilon_steps) * settings.falling
+            return settings.epsilon + (start - settings.epsilon) * left
 
         chances = [epsilon(settings.epsilon_start, self.episodes)] * game.users
         if game.join:

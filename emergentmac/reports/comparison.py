@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from emergentmac.reports.records import describe
 from emergentmac.reports.runs import Run, Stat
+from emergentmac.reports.verdict import is_underlay
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -115,7 +116,7 @@ def _family(title: str, runs: Sequence[Run]) -> Family:
     elif axes != ["seed"]:
         also = f" These change along with them: {', '.join(followers)}." if followers else ""
         notes.append(f"The runs differ in {', '.join(axes)}.{also} Nothing is averaged across settings.")
-    if pooled := sum(len(point.runs) > 1 for point in points):
+    if not is_underlay(runs[0].summary) and (pooled := sum(len(point.runs) > 1 for point in points)):
         notes.append(
             f"In {pooled} of {len(points)} settings, runs differ only in seed: figures give their mean and range."
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from emergentmac.reports import charts, sheets, sweeps
+from emergentmac.reports import charts, sheets, sweeps, underlay
 from emergentmac.reports.canvas import Chart, styled
 from emergentmac.reports.comparison import Family, Point, families
 from emergentmac.reports.episode import episode
@@ -15,7 +15,7 @@ from emergentmac.reports.explanation import explained
 from emergentmac.reports.runs import Run, credit
 from emergentmac.reports.sheets import Link, Sheet
 from emergentmac.reports.tables import setting_line
-from emergentmac.reports.verdict import outcome, verdict
+from emergentmac.reports.verdict import is_underlay, outcome, verdict
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,12 @@ def _of_one(run: Run) -> Page:
     point, settings = Point({}, [run]), [Section("", [sheets.settings_sheet(run)])] if run.config else []
     if not run.summary:
         line = f"No verdict: the run's status is {run.status}."
-        return Page(run.name, line, "plain", "", run.remarks, [Section("", charts.learning([point])), *settings])
-    sections = [Section("", _details(point)), *_explanation(run), *settings]
+        curve = underlay.of_run(run) if run.checks else charts.learning([point])
+        return Page(run.name, line, "plain", "", run.remarks, [Section("", curve), *settings])
+    if is_underlay(run.summary):
+        sections = [Section("", underlay.of_run(run)), *settings]
+    else:
+        sections = [Section("", _details(point)), *_explanation(run), *settings]
     tone = outcome(run.summary) if "verdict" in run.summary else "plain"
     about = f"{setting_line(run.summary)}; {credit([run])}"
     return Page(run.name, verdict(run.summary), tone, about, run.remarks, sections)
@@ -90,18 +94,23 @@ def _explanation(run: Run) -> list[Section]:
 
 def _of_many(title: str, runs: Sequence[Run]) -> Page:
     groups = families(runs)
-    outcomes = Counter(outcome(run.summary) for run in runs if "verdict" in run.summary)
+    cells = [run for run in runs if not is_underlay(run.summary)]
+    ratios = [run.summary["verdict"]["ratio"] for run in runs if is_underlay(run.summary) and run.method]
+    outcomes = Counter(outcome(run.summary) for run in cells if "verdict" in run.summary)
     line = "No verdict: no finished run has a learned protocol."
     if outcomes:
         tally = ", ".join(f"{result} {outcomes[result]}" for result in ("won", "tied", "lost"))
         line = f"Verdict: against the best hand-made protocol in each setting, learned {tally}."
+    if ratios:
+        reach = f"Learned reaches {min(ratios):.1%} to {max(ratios):.1%} of the optimum in the underlay runs."
+        line = f"{line} {reach}" if outcomes else reach
     warnings = [f"{run.name} is in no figure: its status is {run.status}." for run in runs if not run.summary]
     if warnings:
         line += f" {len(warnings)} of {len(runs)} runs have no results."
     warnings += [f"{run.name}: {remark}" for run in runs for remark in run.remarks]
     if len(groups) > 1:
         warnings.append(f"Not comparable, so each has its own section: {', '.join(g.title for g in groups)}.")
-    sections = [Section("", [sheets.verdicts_sheet(runs)])]
+    sections = [Section("", [sheets.verdicts_sheet(cells)])] if cells else []
     for number, family in enumerate(groups, start=1):
         sections.append(
             Section(family.title, _comparison(family, len(groups) == 1), family.notes, f"{number}_" * (len(groups) > 1))
@@ -113,6 +122,8 @@ def _of_many(title: str, runs: Sequence[Run]) -> Page:
 def _comparison(family: Family, alone: bool) -> list[Chart | Sheet]:
     """A family that shares its page leaves the distributions and the episode to each run's own report."""
     first, points = family.runs[0], family.points
+    if is_underlay(first.summary):
+        return underlay.of_family(family)
     if not family.axes:
         return _details(points[0]) if alone else [*sheets.run_sheets(first), *charts.learning(points)]
     maps = [sweeps.robustness(family)] if first.task == "evaluate" and first.method else []

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from emergentmac.reports.verdict import Summary, outcome
+from emergentmac.reports.verdict import Summary, is_underlay, outcome
 
 Status = Literal["finished", "failed", "unfinished"]
 
@@ -26,6 +26,16 @@ def describe(values: Mapping[str, Any]) -> str:
 def kind_of(summary: Summary, protocol: str) -> str:
     """`hand-made`, `reference` or `bound` for a baseline; otherwise `learned` or `untrained`."""
     return str(summary["baselines"].get(protocol, {}).get("kind", protocol))
+
+
+def method_of(summary: Summary) -> dict[str, str]:
+    """The learner and, where there are messages, its prior; nothing for baselines alone."""
+    keys = ("learner",) if is_underlay(summary) else ("learner", "prior")
+    return {key: str(summary["labels"][key]) for key in keys} if "learned" in summary["protocols"] else {}
+
+
+def method_line(method: Mapping[str, str]) -> str:
+    return ", ".join(f"{key} {value}" for key, value in method.items())
 
 
 def protocol_rows(summary: Summary) -> list[dict[str, Any]]:
@@ -53,14 +63,9 @@ def sweep_rows(jobs: Sequence[JobResult]) -> list[dict[str, Any]]:
 
 
 def _setting(summary: Summary) -> dict[str, Any]:
-    labels, load = summary["labels"], summary["load"]
-    learned = {}
+    labels, load, learned = summary["labels"], {}, {}
+    if not is_underlay(summary):
+        load = {"sdu_bits": summary["load"]["L_SDU"], "offered_load": summary["load"]["density"]}
     if "verdict" in summary:
-        learned = {"learner": labels["learner"], "prior": labels["prior"], "verdict": outcome(summary)}
-    return {
-        "formula": labels["objective"],
-        "sdu_bits": load["L_SDU"],
-        "offered_load": load["density"],
-        "best_baseline": summary["best_baseline"],
-        **learned,
-    }
+        learned = method_of(summary) | {"verdict": outcome(summary)}
+    return {"formula": labels["objective"], **load, "best_baseline": summary["best_baseline"], **learned}

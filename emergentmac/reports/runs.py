@@ -6,7 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from emergentmac.reports.records import method_line, method_of
 from emergentmac.reports.verdict import Summary
+
+BY_DROP = ("objective", "relative_difference", "optimal", "steps_to_converge")
+"""The KPIs of an underlay run that a report reads drop by drop."""
 
 
 class Stat(NamedTuple):
@@ -59,17 +63,18 @@ class Run:
     samples: Mapping[str, Any] = field(default_factory=dict)
     """By protocol: what `evaluation.samples.sample` gave."""
     explanation: Mapping[str, Any] = field(default_factory=dict)
+    checks: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """In the underlay, each column of `metrics.csv`."""
+    by_drop: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
+    """In the underlay, by KPI and then protocol: [drops]."""
 
     @property
     def method(self) -> dict[str, str]:
         """The learner and its prior; nothing for baselines alone."""
-        if not self.summary:
-            learns = self.task == "train" and self.config
-            return (
-                {"learner": str(self.config.get("algorithm")), "prior": str(self.config.get("prior"))} if learns else {}
-            )
-        learned = "learned" in self.summary["protocols"]
-        return {key: str(self.summary["labels"][key]) for key in ("learner", "prior")} if learned else {}
+        if self.summary:
+            return method_of(self.summary)
+        named = {"learner": self.config.get("algorithm"), "prior": self.config.get("prior")}
+        return {key: str(value) for key, value in named.items() if value and self.task == "train"}
 
     def stat(self, protocol: str, kpi: str) -> Stat | None:
         return Stat.of(self.summary["protocols"].get(protocol, {}).get(kpi))
@@ -78,5 +83,5 @@ class Run:
 def credit(runs: Sequence[Run]) -> str:
     """The line by which a figure or a table names its learners and priors."""
     runs = [run for run in runs if run.summary] or runs
-    methods = (", ".join(f"{key} {value}" for key, value in run.method.items()) for run in runs)
+    methods = (method_line(run.method) for run in runs)
     return "; ".join(dict.fromkeys(method or "no learner or prior" for method in methods))

@@ -7,8 +7,8 @@ from rich.console import Group
 from rich.table import Column, Table
 from rich.text import Text
 
-from emergentmac.reports.records import JobResult, describe, kind_of
-from emergentmac.reports.verdict import Summary, short_verdict
+from emergentmac.reports.records import JobResult, describe, kind_of, method_line, method_of
+from emergentmac.reports.verdict import Summary, is_underlay, short_verdict
 
 COLUMNS = {
     "objective": ("objective", ".3f"),
@@ -18,8 +18,13 @@ COLUMNS = {
     "collision_rate": ("collide", ".1%"),
     "reliability": ("reliab.", ".1%"),
     "overhead_bits": ("ctrl", ".1f"),
+    "relative_difference": ("rel.diff", ".4f"),
+    "optimal": ("optimal", ".1%"),
+    "steps_to_converge": ("steps", ".0f"),
+    "violation_rate": ("broken", ".1%"),
 }
 """Each KPI's heading and number format."""
+UNDERLAY = ("relative_difference", "optimal", "steps_to_converge")
 MARKS = {"reference": "*", "bound": "^"}
 
 
@@ -44,7 +49,7 @@ def sweep_table(jobs: Sequence[JobResult]) -> Group:
     summaries = [job.summary for job in jobs if job.summary]
     labels = [_labels(summary) for summary in summaries]
     shared = [line for line in labels[0] if all(line in others for others in labels)] if labels else []
-    kpis = _shown(summaries, ["objective", "fitness", "goodput_mbps", "jfi", "overhead_bits"])
+    kpis = _shown(summaries, ["objective", "fitness", "goodput_mbps", "jfi", "overhead_bits", *UNDERLAY])
     table = _table(kpis, Column("job", overflow="fold"))
     for job in jobs:
         title = describe(job.swept) or job.name
@@ -85,16 +90,19 @@ def _number(value: float | None, spec: str) -> str:
 
 
 def _load(summary: Summary) -> str:
+    if is_underlay(summary):
+        return f"{summary['drops']} drops"
     return f"{summary['load']['L_SDU']}-bit SDUs, load {_number(summary['load']['density'], '.2f')}"
 
 
 def _labels(summary: Summary) -> list[str]:
-    labels = summary["labels"]
-    learner = [f"learner {labels['learner']}, prior {labels['prior']}"] if "learned" in summary["protocols"] else []
-    return [*learner, f"objective: {labels['objective']}"]
+    learner = [method_line(method)] if (method := method_of(summary)) else []
+    return [*learner, f"objective: {summary['labels']['objective']}"]
 
 
 def _legend(summaries: Sequence[Summary]) -> list[str]:
+    if summaries and all(map(is_underlay, summaries)):
+        return ["± is a 95% interval over drops. steps is steps to converge. ^ is the optimum."]
     kinds = {kind_of(summary, name) for summary in summaries for name in summary["protocols"]}
     marks = ", ".join(f"{mark} {kind}" for kind, mark in MARKS.items() if kind in kinds)
     lines = ["± is a 95% interval over test episodes. ctrl is signalling overhead, in bits."]

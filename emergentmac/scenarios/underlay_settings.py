@@ -53,7 +53,7 @@ class QoeSettings(SpectrumSettings):
     formula = "mean opinion score (MOS)"
     states = 8
     tabulated = False
-    defaults: ClassVar[Flat] = {"algorithm": "dqn", "reward": "own", "episodes": 3000}
+    defaults: ClassVar[Flat] = {"algorithm": "dqn", "reward": "own", "episodes": 3000, "algorithm.falling": True}
 
     U: int = setting(5, "secondary users, with the newcomer; they have data and video in turn", 1, 8)
     check_every: int = setting(10, "steps between checks of the greedy policies", 1, 10**9)

@@ -168,6 +168,15 @@ def test_agent_runs_a_shipped_sweep_with_each_swept_value(cli, server):
     assert 0.4 * offered < light < 1.3 * offered < heavy / 2
 
 
+def test_an_underlay_run_is_mirrored_too(cli, server):
+    cli.ok("experiment=smoke", "scenario=underlay_qoe", "U=3", "out=run")
+    (run,), rows = server.runs.values(), cli.rows("run/metrics.csv")
+    logged = [(row["episodes"], row["fitness"], row["baseline/exhaustive"]) for row in run["history"][: len(rows)]]
+    assert logged == [(int(row["episodes"]), float(row["fitness"]), float(row["optimum"])) for row in rows]
+    assert run["summary"]["test/optimal"] == cli.summary("run")["protocols"]["learned"]["optimal"]["mean"]
+    assert (run["exitcode"], len(server.artifacts)) == (0, 1)
+
+
 @pytest.mark.skipif(not shutil.which("git"), reason="needs a repository whose details could leak")
 def test_each_job_is_one_grouped_run_with_results_and_nothing_private(cli, server):
     for command in ("init", "remote add origin /private/remote", "commit --allow-empty -m private"):

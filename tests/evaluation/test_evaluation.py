@@ -4,9 +4,10 @@ import torch
 from emergentmac.baselines.slotted import ContentionFree
 from emergentmac.core.random import generator
 from emergentmac.core.scenario import Ratio
+from emergentmac.core.student import student_95
 from emergentmac.evaluation.coordination import Transcript
 from emergentmac.evaluation.scoring import Episodes
-from emergentmac.evaluation.statistics import estimate, student_95
+from emergentmac.evaluation.statistics import estimate
 
 
 def test_student_quantiles():

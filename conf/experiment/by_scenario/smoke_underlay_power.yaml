@@ -1,0 +1,2 @@
+# @package _global_
+defaults: [smoke_underlay_qoe]

@@ -1,0 +1,10 @@
+# @package _global_
+# The optimistic learner beside the reference, for 2 to 4 users and both rewards.
+defaults:
+  - override /scenario: underlay_power
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      U: 2,3,4
+      variant: reference,optimistic,own,optimistic_own

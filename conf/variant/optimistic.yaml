@@ -1,0 +1,2 @@
+# @package _global_
+algorithm: {optimistic: true, epsilon: 0.3}

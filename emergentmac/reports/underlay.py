@@ -1,0 +1,159 @@
+"""The figures and tables of underlay runs, whose samples are drops and whose yardstick is the optimum."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from emergentmac.core.student import half_width
+from emergentmac.reports.canvas import Chart, add_legend, errors, panels, shade
+from emergentmac.reports.comparison import Family
+from emergentmac.reports.records import describe
+from emergentmac.reports.runs import BY_DROP, Run, Stat
+from emergentmac.reports.sheets import Link, Sheet
+from emergentmac.reports.sweeps import MAX_LINES
+
+TITLES = {
+    "objective": "objective",
+    "relative_difference": "relative difference",
+    "optimal": "optimal",
+    "steps_to_converge": "steps to converge",
+    "phases_to_converge": "phases to converge",
+    "converged": "converged",
+    "learning_violation_rate": "limit broken, learning",
+    "violation_rate": "limit broken, after",
+}
+SHARES = ("optimal", "learning_violation_rate")
+INTERVALS = "Means over drops, with 95% intervals."
+
+Named = Mapping[str, Run]
+
+
+def of_run(run: Run) -> list[Chart | Sheet]:
+    named = {"learned": run}
+    if not run.summary:
+        return [*_learning(named)]
+    rows = [{"protocol": name} | _kpis(run, name) for name in run.summary["protocols"]]
+    results = Sheet("results", "Results", f"{INTERVALS} The objective is {_objective(run)}.", rows, [run])
+    return [results, *_learning(named), *_distributions(named), *_quantiles(named)]
+
+
+def of_family(family: Family) -> list[Chart | Sheet]:
+    """Runs come in the order of their folders, and the first is the one that the others are set against."""
+    if not family.axes:
+        return of_run(family.runs[0])
+    titled = [
+        (describe(dict(point.values) | ({"seed": run.config["seed"]} if len(point.runs) > 1 else {})), run)
+        for point in family.points
+        for run in point.runs
+    ]
+    named = dict(sorted(titled, key=lambda pair: pair[1].name))
+    rows = [
+        {"run": Link(title, run.link), **run.method, **_kpis(run, "learned")}
+        | {name: stat for name in ("untrained", run.summary["best_baseline"]) if (stat := run.stat(name, "objective"))}
+        for title, run in named.items()
+    ]
+    about = f"{INTERVALS} The objective is {_objective(family.runs[0])}; the last columns give it for other protocols."
+    drawn = dict(list(named.items())[:MAX_LINES])
+    charts = [*_learning(drawn), *_profile(drawn), *_distributions(drawn)]
+    return [Sheet("results", "Results", about, rows, family.runs), *_paired(named), *charts, *_quantiles(named)]
+
+
+def _objective(run: Run) -> str:
+    return str(run.summary["labels"]["objective"])
+
+
+def _kpis(run: Run, protocol: str) -> dict[str, Stat]:
+    return {title: stat for kpi, title in TITLES.items() if (stat := run.stat(protocol, kpi))}
+
+
+def _with_drops(named: Named) -> Named:
+    return {title: run for title, run in named.items() if "learned" in run.by_drop.get("steps_to_converge", {})}
+
+
+def _paired(named: Named) -> list[Sheet]:
+    """Two runs have the same drops if every drop has the same optimum."""
+    runs, rows = list(_with_drops(named).items()), []
+    for title, run in runs[1:]:
+        ours, theirs, optimum = run.by_drop, runs[0][1].by_drop, run.summary["best_baseline"]
+        if np.array_equal(ours["objective"][optimum], theirs["objective"][optimum]):
+            row: dict[str, Any] = {"run": title}
+            for kpi in BY_DROP:
+                change = ours[kpi]["learned"] - theirs[kpi]["learned"]
+                half = half_width(float(change.std(ddof=1)), len(change))
+                row[TITLES[kpi]] = Stat(float(change.mean()), half, half)
+            rows.append(row)
+    if not rows:
+        return []
+    about = f"Each run less {runs[0][0]}, drop by drop, with 95% intervals. Runs on other drops are left out."
+    return [Sheet("paired", "Paired differences", about, rows, list(named.values()))]
+
+
+def _quantiles(named: Named) -> list[Sheet]:
+    points = {"least": 0, "lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75, "greatest": 1}
+    rows = [
+        {"run": title, "KPI": TITLES[kpi]}
+        | {name: Stat(float(np.quantile(run.by_drop[kpi]["learned"], share))) for name, share in points.items()}
+        for kpi in ("relative_difference", "steps_to_converge")
+        for title, run in _with_drops(named).items()
+    ]
+    about = "Every drop counts, whether or not it converged."
+    return [Sheet("spread", "Spread over drops", about, rows, list(named.values()), folded=True)] if rows else []
+
+
+def _learning(named: Named) -> list[Chart]:
+    named = {title: run for title, run in named.items() if run.checks}
+    if not named:
+        return []
+    figure, (score, *shares) = panels(1 + len(SHARES), list(named.values()), (3.3, 2.5 + 0.05 * len(named)))
+    for number, (title, run) in enumerate(named.items()):
+        checks, colour = run.checks, shade(number)
+        steps, mean, half = checks["episodes"], checks["fitness"], checks["fitness_ci95"]
+        score.plot(steps, mean, color=colour, linewidth=1.2, label=title)
+        score.fill_between(steps, mean - half, mean + half, color=colour, alpha=0.1, linewidth=0)
+        score.step(steps, checks["optimum"], "k--", where="post", linewidth=1, label="optimum")
+        for axes, kpi in zip(shares, SHARES, strict=True):
+            axes.plot(steps, checks.get(kpi, steps * np.nan), color=colour, linewidth=1.2)
+    first = next(iter(named.values()))
+    score.set_ylabel(_objective(first) if first.summary else "objective")
+    for axes, label in zip(shares, ("drops at the optimum", "steps that break the primary's limit"), strict=True):
+        axes.set(ylabel=label, ylim=(0, None))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    for axes in figure.axes:
+        axes.set_xlabel("steps")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    add_legend(figure)
+    caption = (
+        "The greedy policies at each check, with a 95% band over drops, and on the right the steps played since the "
+        f"check before, experiments included. The optimum is for the users present. At most {MAX_LINES} runs."
+    )
+    return [Chart("learning", "Learning", caption, figure)]
+
+
+def _profile(named: Named) -> list[Chart]:
+    named = {title: run for title, run in named.items() if run.method}
+    if not named:
+        return []
+    figure, axes = panels(len(BY_DROP), list(named.values()), (2.7, 0.7 + 0.2 * len(named)), sharey=True)
+    for each, kpi in zip(axes, BY_DROP, strict=True):
+        bars = [run.stat("learned", kpi) or Stat(0) for run in named.values()]
+        colours = [shade(number) for number in range(len(bars))]
+        each.barh(list(named), [bar.mean for bar in bars], xerr=errors(bars), color=colours, error_kw={"linewidth": 1})
+        each.set(title=TITLES[kpi], ylim=(len(bars) - 0.4, -0.6))
+    return [Chart("profile", "KPI profile", INTERVALS, figure)]
+
+
+def _distributions(named: Named) -> list[Chart]:
+    if not (named := _with_drops(named)):
+        return []
+    kpis = ("relative_difference", "steps_to_converge")
+    figure, axes = panels(len(kpis), list(named.values()), (3.6, 2.4 + 0.1 * len(named)))
+    for each, kpi in zip(axes, kpis, strict=True):
+        for number, (title, run) in enumerate(named.items()):
+            each.ecdf(run.by_drop[kpi]["learned"], color=shade(number), linewidth=1.2, label=title)
+        each.set(xlabel=TITLES[kpi], ylabel="share of drops at or below", ylim=(0, 1.02))
+    axes[1].xaxis.set_major_formatter(EngFormatter(sep=""))
+    add_legend(figure)
+    caption = "Up and to the left is better. A drop that never converged counts at its last check."
+    return [Chart("drops", "Drop by drop", caption, figure)]
