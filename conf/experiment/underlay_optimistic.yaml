@@ -7,4 +7,4 @@ hydra:
   sweeper:
     params:
       U: 2,3,4
-      variant: reference,optimistic,own,optimistic_own
+      variant: reference,falling,optimistic,own,optimistic_own

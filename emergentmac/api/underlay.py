@@ -7,6 +7,7 @@ import torch
 
 from emergentmac.api.assembly import prepare_torch
 from emergentmac.api.rounds import Results, Rounds
+from emergentmac.api.runs import RESUME_KEYS
 from emergentmac.api.settings import UnderlaySettings
 from emergentmac.core.errors import ConfigError
 from emergentmac.evaluation.drops import Yardstick
@@ -64,8 +65,9 @@ class UnderlayBench:
 
 
 def check_same_drops(settings: UnderlaySettings, protocol: dict[str, Any]) -> None:
+    """A policy sees no gain or position, so it means something only in the setting where it was learned."""
     for key, now in settings.flat.items():
-        if (key == "U" or key.startswith("scenario")) and (trained := protocol["config"].get(key)) != now:
+        if key not in RESUME_KEYS and (trained := protocol["config"].get(key)) != now:
             raise ConfigError(
                 f"{key}={now} does not fit policies that were learned on their own drops with {key}={trained}. "
                 "Drop it, or train anew."

@@ -89,7 +89,7 @@ class Sheet:
 
 def text(cell: Any) -> str:
     if isinstance(cell, Stat):
-        digits = 1 if abs(cell.mean) >= 100 else 4 if abs(cell.mean) < 0.1 else 3
+        digits = 0 if abs(cell.mean) >= 10_000 else 1 if abs(cell.mean) >= 100 else 4 if abs(cell.mean) < 0.1 else 3
         return f"{cell.mean:.{digits}f}" + (f" ± {cell.above:.{digits}f}" if cell.above else "")
     return "-" if cell is None else f"{cell:#.4g}" if isinstance(cell, float) else str(cell)
 

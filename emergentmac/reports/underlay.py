@@ -24,7 +24,11 @@ TITLES = {
     "learning_violation_rate": "limit broken, learning",
     "violation_rate": "limit broken, after",
 }
-SHARES = ("optimal", "learning_violation_rate")
+CURVES = {
+    "relative_difference": "relative difference",
+    "optimal": "drops at the optimum",
+    "learning_violation_rate": "primary's limit broken",
+}
 INTERVALS = "Means over drops, with 95% intervals."
 
 Named = Mapping[str, Run]
@@ -55,6 +59,8 @@ def of_family(family: Family) -> list[Chart | Sheet]:
         for title, run in named.items()
     ]
     about = f"{INTERVALS} The objective is {_objective(family.runs[0])}; the last columns give it for other protocols."
+    if len(named) > MAX_LINES:
+        about += f" The figures show the first {MAX_LINES} runs."
     drawn = dict(list(named.items())[:MAX_LINES])
     charts = [*_learning(drawn), *_profile(drawn), *_distributions(drawn)]
     return [Sheet("results", "Results", about, rows, family.runs), *_paired(named), *charts, *_quantiles(named)]
@@ -106,27 +112,29 @@ def _learning(named: Named) -> list[Chart]:
     named = {title: run for title, run in named.items() if run.checks}
     if not named:
         return []
-    figure, (score, *shares) = panels(1 + len(SHARES), list(named.values()), (3.3, 2.5 + 0.05 * len(named)))
+    figure, (score, *others) = panels(1 + len(CURVES), list(named.values()), (2.8, 2.3 + 0.05 * len(named)))
     for number, (title, run) in enumerate(named.items()):
         checks, colour = run.checks, shade(number)
         steps, mean, half = checks["episodes"], checks["fitness"], checks["fitness_ci95"]
         score.plot(steps, mean, color=colour, linewidth=1.2, label=title)
         score.fill_between(steps, mean - half, mean + half, color=colour, alpha=0.1, linewidth=0)
-        score.step(steps, checks["optimum"], "k--", where="post", linewidth=1, label="optimum")
-        for axes, kpi in zip(shares, SHARES, strict=True):
+        score.step(steps, checks["optimum"], "k--", where="post", linewidth=1)
+        for axes, kpi in zip(others, CURVES, strict=True):
             axes.plot(steps, checks.get(kpi, steps * np.nan), color=colour, linewidth=1.2)
     first = next(iter(named.values()))
     score.set_ylabel(_objective(first) if first.summary else "objective")
-    for axes, label in zip(shares, ("drops at the optimum", "steps that break the primary's limit"), strict=True):
+    score.plot([], [], "k--", linewidth=1, label="optimum")
+    others[0].set_yscale("symlog", linthresh=0.01, linscale=0.5)
+    for axes, label in zip(others, CURVES.values(), strict=True):
         axes.set(ylabel=label, ylim=(0, None))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     for axes in figure.axes:
         axes.set_xlabel("steps")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     add_legend(figure)
     caption = (
         "The greedy policies at each check, with a 95% band over drops, and on the right the steps played since the "
-        f"check before, experiments included. The optimum is for the users present. At most {MAX_LINES} runs."
+        "check before, experiments included. The optimum is for the users present."
     )
     return [Chart("learning", "Learning", caption, figure)]
 
@@ -141,6 +149,7 @@ def _profile(named: Named) -> list[Chart]:
         colours = [shade(number) for number in range(len(bars))]
         each.barh(list(named), [bar.mean for bar in bars], xerr=errors(bars), color=colours, error_kw={"linewidth": 1})
         each.set(title=TITLES[kpi], ylim=(len(bars) - 0.4, -0.6))
+        each.locator_params(axis="x", nbins=3)
     return [Chart("profile", "KPI profile", INTERVALS, figure)]
 
 
