@@ -55,7 +55,8 @@ class Underlay(Game, Generic[S]):
         while found < settings.drops:
             links = cls.place(settings, rng)
             block = cls(settings, pay, links)
-            usable = block.worth(block.modest()).allowed.any(1)
+            worth = block.worth(block.modest())
+            usable = (worth.allowed & (worth.objective > 0)).any(1)
             kept.append(torch.stack(links)[:, usable])
             found += int(usable.sum())
             if len(kept) >= 4 and found < LEAST_USABLE * BLOCK * len(kept):

@@ -27,7 +27,9 @@ def small_budget(monkeypatch):
 
 
 @pytest.mark.usefixtures("small_budget", "no_reports")
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/api.md", "docs/extending.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/api.md", "docs/extending.md", "docs/underlay.md"]
+)
 def test_page_runs(cli, monkeypatch, forget_plugins, page):
     """A Python block that starts with a file's name is that file. The others run in one namespace."""
     monkeypatch.setenv("WANDB_MODE", "disabled")
