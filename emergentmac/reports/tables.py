@@ -18,19 +18,21 @@ COLUMNS = {
     "collision_rate": ("collide", ".1%"),
     "reliability": ("reliab.", ".1%"),
     "overhead_bits": ("ctrl", ".1f"),
+}
+"""Each KPI's heading and number format."""
+UNDERLAY_COLUMNS = {
     "relative_difference": ("rel.diff", ".4f"),
     "optimal": ("optimal", ".1%"),
     "steps_to_converge": ("steps", ".0f"),
     "violation_rate": ("broken", ".1%"),
 }
-"""Each KPI's heading and number format."""
-UNDERLAY = ("relative_difference", "optimal", "steps_to_converge")
+STYLES = COLUMNS | UNDERLAY_COLUMNS
 MARKS = {"reference": "*", "bound": "^"}
 
 
 def run_table(summary: Summary) -> Group:
     """Every protocol of one run, under what was learned and on which load."""
-    kpis = _shown([summary], list(COLUMNS))
+    kpis = _shown([summary], list(STYLES))
     table = _table(kpis)
     for name in summary["protocols"]:
         table.add_row(*map(Text, _cells(summary, name, kpis)), style="bold" if name == "learned" else None)
@@ -49,7 +51,9 @@ def sweep_table(jobs: Sequence[JobResult]) -> Group:
     summaries = [job.summary for job in jobs if job.summary]
     labels = [_labels(summary) for summary in summaries]
     shared = [line for line in labels[0] if all(line in others for others in labels)] if labels else []
-    kpis = _shown(summaries, ["objective", "fitness", "goodput_mbps", "jfi", "overhead_bits", *UNDERLAY])
+    kpis = _shown(
+        summaries, ["objective", "fitness", "goodput_mbps", "jfi", "overhead_bits", *list(UNDERLAY_COLUMNS)[:3]]
+    )
     table = _table(kpis, Column("job", overflow="fold"))
     for job in jobs:
         title = describe(job.swept) or job.name
@@ -64,7 +68,7 @@ def sweep_table(jobs: Sequence[JobResult]) -> Group:
 
 
 def _table(kpis: Sequence[str], *first: Column) -> Table:
-    numbers = (Column(COLUMNS[kpi][0], justify="right", no_wrap=True) for kpi in kpis)
+    numbers = (Column(STYLES[kpi][0], justify="right", no_wrap=True) for kpi in kpis)
     return Table(*first, Column("protocol", no_wrap=True), *numbers, box=box.HORIZONTALS, padding=0)
 
 
@@ -79,7 +83,7 @@ def _cells(summary: Summary, name: str, kpis: Sequence[str]) -> list[str]:
     cells = [name + MARKS.get(kind_of(summary, name), "")]
     for kpi in kpis:
         value = summary["protocols"][name].get(kpi, {})
-        cells.append(" " + _number(value.get("mean"), COLUMNS[kpi][1]))
+        cells.append(" " + _number(value.get("mean"), STYLES[kpi][1]))
         if kpi == "objective":
             cells[-1] += f"±{_number(value['ci95'], '.3f')}"
     return cells

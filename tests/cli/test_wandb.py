@@ -169,7 +169,7 @@ def test_agent_runs_a_shipped_sweep_with_each_swept_value(cli, server):
 
 
 def test_an_underlay_run_is_mirrored_too(cli, server):
-    cli.ok("experiment=smoke", "scenario=underlay_qoe", "U=3", "out=run")
+    assert cli.shell("experiment=smoke", "scenario=underlay_qoe", "U=3", "out=run").code == 0
     (run,), rows = server.runs.values(), cli.rows("run/metrics.csv")
     logged = [(row["episodes"], row["fitness"], row["baseline/exhaustive"]) for row in run["history"][: len(rows)]]
     assert logged == [(int(row["episodes"]), float(row["fitness"]), float(row["optimum"])) for row in rows]

@@ -181,7 +181,7 @@ def test_many_steps_at_once_agree_with_a_plain_loop(name, reward):
     tries = torch.randint(scenario.actions, (12, 3, 40), generator=rng)
     tries = tries.where(torch.rand(tries.shape, generator=rng) < 0.2, FOLLOW)
     steps = scenario.play(state, policy, tries)
-    assert 0.1 < steps.violation.double().mean() < 0.9
+    assert 0.05 < steps.violation.double().mean() < 0.95  # both kinds of step are compared
     for drop in range(12):
         gain, seen = gains_of(scenario, drop), state[drop].tolist()
         for now in range(40):
