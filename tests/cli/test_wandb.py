@@ -174,7 +174,8 @@ def test_an_underlay_run_is_mirrored_too(cli, server):
     logged = [(row["episodes"], row["fitness"], row["baseline/exhaustive"]) for row in run["history"][: len(rows)]]
     assert logged == [(int(row["episodes"]), float(row["fitness"]), float(row["optimum"])) for row in rows]
     assert run["summary"]["test/optimal"] == cli.summary("run")["protocols"]["learned"]["optimal"]["mean"]
-    assert (run["exitcode"], len(server.artifacts)) == (0, 1)
+    assert run["exitcode"] == 0
+    assert "protocol" in [artifact["artifactTypeName"] for artifact in server.artifacts]
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs a repository whose details could leak")
