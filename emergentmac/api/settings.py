@@ -14,6 +14,7 @@ from emergentmac.learners.settings import (
     ALGORITHMS,
     NETWORKS,
     PRIORS,
+    GroundedSettings,
     LearnerSettings,
     NetworkSettings,
     PriorSettings,
@@ -28,9 +29,13 @@ from emergentmac.scenarios.underlay_settings import PaySettings, QoeSettings, Sp
 class RunSettings(Group):
     """The budget, the seeds and the hardware."""
 
-    defaults: ClassVar[Flat] = {"scenario": "slotted", "algorithm": "maddpg_plus", "mode": "emergence"}
+    defaults: ClassVar[Flat] = {
+        "scenario": "slotted",
+        "algorithm": lambda c: "mappo" if c.get("prior") == "none" else "maddpg_plus",
+        "mode": "emergence",
+    }
 
-    episodes: int = setting(80_000, "training episodes; in the underlay scenarios, steps", 1, 10**9)
+    episodes: int = setting(40_000, "training episodes; in the underlay scenarios, steps", 1, 10**9)
     seed: int = setting(0, "the first seed", 0, 2**32 - 1)
     seeds: int = setting(1, "protocols to train, from consecutive seeds; the fittest is `learned`", 1, 64)
     init: str | None = setting(None, "a run whose protocol is the starting point")
@@ -160,6 +165,8 @@ def resolve(given: Mapping[str, Any] | None = None) -> AnySettings:
     bases = {group: base for group, base in get_type_hints(family).items() if group != "flat"}
     classes: dict[str, type[Group]] = {}
     for group in (group for group in CHOICES if group in bases):
+        if callable(values[group]):
+            values[group] = values[group](values)
         classes[group] = _chosen(group, bases[group], values)
         values |= classes[group].defaults | given
     choices = list(classes)
@@ -229,6 +236,8 @@ def _check_mix(settings: Settings) -> None:
                 f"algorithm={flat['algorithm']} is defined with {group}={accepted[0]}, not {group}={flat[group]}. "
                 f"Drop {group}, or choose another algorithm."
             )
+    if isinstance(settings.network, GroundedSettings) and isinstance(settings.prior, SignallingSettings):
+        raise ConfigError(f"network={flat['network']} learns its symbols from scratch. Add prior=none, or drop network.")
     _check_expert(settings)
     if settings.evaluation.offset >= settings.scenario.T:
         raise ConfigError(f"evaluation.offset={flat['evaluation.offset']} outlasts T={flat['T']}. Keep it under T.")
