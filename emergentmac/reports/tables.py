@@ -7,8 +7,8 @@ from rich.console import Group
 from rich.table import Column, Table
 from rich.text import Text
 
-from emergentmac.reports.records import JobResult, describe, kind_of
-from emergentmac.reports.verdict import Summary, short_verdict
+from emergentmac.reports.records import JobResult, describe, kind_of, method_line, method_of
+from emergentmac.reports.verdict import Summary, is_underlay, short_verdict
 
 COLUMNS = {
     "objective": ("objective", ".3f"),
@@ -20,12 +20,19 @@ COLUMNS = {
     "overhead_bits": ("ctrl", ".1f"),
 }
 """Each KPI's heading and number format."""
+UNDERLAY_COLUMNS = {
+    "relative_difference": ("rel.diff", ".4f"),
+    "optimal": ("optimal", ".1%"),
+    "steps_to_converge": ("steps", ".0f"),
+    "violation_rate": ("broken", ".1%"),
+}
+STYLES = COLUMNS | UNDERLAY_COLUMNS
 MARKS = {"reference": "*", "bound": "^"}
 
 
 def run_table(summary: Summary) -> Group:
     """Every protocol of one run, under what was learned and on which load."""
-    kpis = _shown([summary], list(COLUMNS))
+    kpis = _shown([summary], list(STYLES))
     table = _table(kpis)
     for name in summary["protocols"]:
         table.add_row(*map(Text, _cells(summary, name, kpis)), style="bold" if name == "learned" else None)
@@ -44,7 +51,9 @@ def sweep_table(jobs: Sequence[JobResult]) -> Group:
     summaries = [job.summary for job in jobs if job.summary]
     labels = [_labels(summary) for summary in summaries]
     shared = [line for line in labels[0] if all(line in others for others in labels)] if labels else []
-    kpis = _shown(summaries, ["objective", "fitness", "goodput_mbps", "jfi", "overhead_bits"])
+    kpis = _shown(
+        summaries, ["objective", "fitness", "goodput_mbps", "jfi", "overhead_bits", *list(UNDERLAY_COLUMNS)[:3]]
+    )
     table = _table(kpis, Column("job", overflow="fold"))
     for job in jobs:
         title = describe(job.swept) or job.name
@@ -59,7 +68,7 @@ def sweep_table(jobs: Sequence[JobResult]) -> Group:
 
 
 def _table(kpis: Sequence[str], *first: Column) -> Table:
-    numbers = (Column(COLUMNS[kpi][0], justify="right", no_wrap=True) for kpi in kpis)
+    numbers = (Column(STYLES[kpi][0], justify="right", no_wrap=True) for kpi in kpis)
     return Table(*first, Column("protocol", no_wrap=True), *numbers, box=box.HORIZONTALS, padding=0)
 
 
@@ -74,7 +83,7 @@ def _cells(summary: Summary, name: str, kpis: Sequence[str]) -> list[str]:
     cells = [name + MARKS.get(kind_of(summary, name), "")]
     for kpi in kpis:
         value = summary["protocols"][name].get(kpi, {})
-        cells.append(" " + _number(value.get("mean"), COLUMNS[kpi][1]))
+        cells.append(" " + _number(value.get("mean"), STYLES[kpi][1]))
         if kpi == "objective":
             cells[-1] += f"±{_number(value['ci95'], '.3f')}"
     return cells
@@ -85,16 +94,19 @@ def _number(value: float | None, spec: str) -> str:
 
 
 def _load(summary: Summary) -> str:
+    if is_underlay(summary):
+        return f"{summary['drops']} drops"
     return f"{summary['load']['L_SDU']}-bit SDUs, load {_number(summary['load']['density'], '.2f')}"
 
 
 def _labels(summary: Summary) -> list[str]:
-    labels = summary["labels"]
-    learner = [f"learner {labels['learner']}, prior {labels['prior']}"] if "learned" in summary["protocols"] else []
-    return [*learner, f"objective: {labels['objective']}"]
+    learner = [method_line(method)] if (method := method_of(summary)) else []
+    return [*learner, f"objective: {summary['labels']['objective']}"]
 
 
 def _legend(summaries: Sequence[Summary]) -> list[str]:
+    if summaries and all(map(is_underlay, summaries)):
+        return ["± is a 95% interval over drops. steps is steps to converge. ^ is the optimum."]
     kinds = {kind_of(summary, name) for summary in summaries for name in summary["protocols"]}
     marks = ", ".join(f"{mark} {kind}" for kind, mark in MARKS.items() if kind in kinds)
     lines = ["± is a 95% interval over test episodes. ctrl is signalling overhead, in bits."]
