@@ -237,7 +237,9 @@ def _check_mix(settings: Settings) -> None:
                 f"Drop {group}, or choose another algorithm."
             )
     if isinstance(settings.network, GroundedSettings) and isinstance(settings.prior, SignallingSettings):
-        raise ConfigError(f"network={flat['network']} learns its symbols from scratch. Add prior=none, or drop network.")
+        raise ConfigError(
+            f"network={flat['network']} learns its symbols from scratch. Add prior=none, or drop network."
+        )
     _check_expert(settings)
     if settings.evaluation.offset >= settings.scenario.T:
         raise ConfigError(f"evaluation.offset={flat['evaluation.offset']} outlasts T={flat['T']}. Keep it under T.")

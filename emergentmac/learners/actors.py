@@ -5,7 +5,17 @@ from torch import Tensor
 
 from emergentmac.core.protocol import BsFrame, UeFrame, unless_zero
 from emergentmac.core.scenario import Scenario, State
-from emergentmac.learners.layers import Dense, Generators, OptionHead, Repeat, SetTrunk, before, look_up, per_member, project
+from emergentmac.learners.layers import (
+    Dense,
+    Generators,
+    OptionHead,
+    Repeat,
+    SetTrunk,
+    before,
+    look_up,
+    per_member,
+    project,
+)
 from emergentmac.learners.policy import Actors, Pick
 from emergentmac.learners.prior import Prior
 from emergentmac.learners.settings import NetworkSettings

@@ -4,7 +4,17 @@ import torch
 from torch import Tensor, nn
 
 from emergentmac.learners.frames import Encoder
-from emergentmac.learners.layers import Dense, Generators, OptionHead, Repeat, SetTrunk, before, look_up, per_member, project
+from emergentmac.learners.layers import (
+    Dense,
+    Generators,
+    OptionHead,
+    Repeat,
+    SetTrunk,
+    before,
+    look_up,
+    per_member,
+    project,
+)
 from emergentmac.learners.policy import Actors
 from emergentmac.learners.replay import Batch, delayed
 
@@ -59,9 +69,7 @@ class AdvantageCritic(nn.Module):
         others = own.sum(1, keepdim=True) - own
         shared = self.shared(hidden)
         bs = (shared + self.bs_context(picked)).relu()
-        ue = (
-            shared + self.ue_context(torch.cat([look_up(dcm_features, batch["heard"]), others], dim=-1))
-        ).relu()
+        ue = (shared + self.ue_context(torch.cat([look_up(dcm_features, batch["heard"]), others], dim=-1))).relu()
         dcm = self.dcm_head(bs, self.encoder.dcm_kinds()) + project(picked, self.dcm_clash @ dcm_features.mT)
         return {
             "action": self.action_head(ue, action_features) + project(others, self.action_clash @ action_features.T),

@@ -27,9 +27,7 @@ class GroundedActors(SetActors):
     overlaps: Tensor
     lengths: Tensor
 
-    def __init__(
-        self, scenario: Scenario[State], network: GroundedSettings, prior: Prior, members: Generators
-    ) -> None:
+    def __init__(self, scenario: Scenario[State], network: GroundedSettings, prior: Prior, members: Generators) -> None:
         spec, count = scenario.spec, len(members)
         down, up = spec.vocabulary.downlink, spec.vocabulary.uplink
         blank = {

@@ -4,7 +4,6 @@ A batch's leading axis lists the first member's rows, then the second's, and so 
 """
 
 from collections.abc import Callable, Sequence
-
 from functools import cache
 
 import torch
@@ -74,7 +73,9 @@ class OptionHead(nn.Module):
     def folded(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The weight and bias of the one linear layer that this amounts to, for features [(P,) options, E]."""
         options = features.shape[-2]
-        weight, bias = (x[..., :options] + x[..., options:] @ features.mT for x in (self.scores.weight, self.scores.bias))
+        weight, bias = (
+            x[..., :options] + x[..., options:] @ features.mT for x in (self.scores.weight, self.scores.bias)
+        )
         return weight, bias
 
     def forward(self, x: Tensor, features: Tensor) -> Tensor:
@@ -113,7 +114,10 @@ class SetTrunk(nn.Module):
         by_ue = rows.view(members, -1, ues, inputs).transpose(1, 2)
         hidden = self.first(by_ue.reshape(members, -1, inputs)).relu()
         stacked, width = hidden.view(members, ues, -1), hidden.shape[-1]
-        of_all, of_later = (weights.expand(members, -1, -1).bmm(stacked).view(members, -1, width) for weights in _means(ues, rows.device))
+        of_all, of_later = (
+            weights.expand(members, -1, -1).bmm(stacked).view(members, -1, width)
+            for weights in _means(ues, rows.device)
+        )
         common = self.everyone(of_all) + (self.own.bias + self.later.bias)
         joined = hidden.bmm(self.own.weight).baddbmm_(of_later, self.later.weight)
         joined = joined.view(members, ues, -1, width) + common[:, None]

@@ -127,7 +127,9 @@ class Learner(LightningModule, ABC):
         now = over_time(task.scenario.reward(slot.before, slot.after) - cost * slot.ucm.sent for slot in slots)
         of_dcm = -cost * over_time(slot.dcm.sent for slot in slots)
         if self.episodes < self.settings.lenient_episodes:  # punished from the start, UEs learn never to delete
-            penalties = over_time(task.scenario.penalty(slot.after) - task.scenario.penalty(slot.before) for slot in slots)
+            penalties = over_time(
+                task.scenario.penalty(slot.after) - task.scenario.penalty(slot.before) for slot in slots
+            )
             now += (1 - self.episodes / self.settings.lenient_episodes) * penalties
         if task.ic_bonus:
             pairs = [(slot.ue.dcm, slot.on_air) for slot in slots]

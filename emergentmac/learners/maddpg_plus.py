@@ -21,7 +21,10 @@ class MaddpgPlus(SetLearner):
         super().__init__(task, settings)
         self.advantages = AdvantageCritic(self.members, self.actors, task.network.width)
         self.target = copy.deepcopy(self.critic).requires_grad_(False)
-        critics = [*self.critic.parameters(), *(weight for weight in self.advantages.parameters() if weight.requires_grad)]
+        critics = [
+            *self.critic.parameters(),
+            *(weight for weight in self.advantages.parameters() if weight.requires_grad),
+        ]
         self.optimise([{"params": critics}, {"params": list(self.actors.parameters()), "eps": 1e-5}], betas=(0.9, 0.99))
 
     def targets(self, reward: Tensor, critic: Tensor) -> dict[str, Tensor]:

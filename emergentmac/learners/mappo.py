@@ -9,7 +9,6 @@ from emergentmac.learners.set_learner import Head, SetLearner
 from emergentmac.learners.settings import MappoSettings
 
 
-from emergentmac.x import X
 class Mappo(SetLearner):
     settings: MappoSettings
 
@@ -23,7 +22,7 @@ class Mappo(SetLearner):
         value = torch.cat([self.critic(rows.flatten(0, 1))[0].view(rows.shape[:3]) for rows in parts], dim=1)
         own = generalised_advantages(reward, value, self.settings.discount, self.settings.gae)
         team = self.less_group_mean(own.sum(-1)).view(len(self.task.seeds), -1)
-        team = (team - team.mean(1, keepdim=True)) / ((own.sum(-1).view_as(team) if X("st",0) else team).std(1, correction=0, keepdim=True) + 1e-6)
+        team = (team - team.mean(1, keepdim=True)) / (team.std(1, correction=0, keepdim=True) + 1e-6)
         return {"return": own + value, "advantage": team.view(*reward.shape[:2], 1, 1)}
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:

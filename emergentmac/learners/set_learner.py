@@ -81,7 +81,12 @@ class SetLearner(Learner):
             "dcm": (dcm, always * (batch.slot > 0)[:, None]),
         }
         return {
-            name: Head(over_options(torch.log_softmax, logits), batch[name][..., None], batch[f"{name}_chance"], matters[..., None])
+            name: Head(
+                over_options(torch.log_softmax, logits),
+                batch[name][..., None],
+                batch[f"{name}_chance"],
+                matters[..., None],
+            )
             for name, (logits, matters) in heads.items()
             if name in self.task.learned
         }
@@ -95,9 +100,7 @@ class SetLearner(Learner):
         if not (settings.listening or settings.telling or isinstance(self.actors, GroundedActors)):
             return {}
         self.usage = probe(self.actors, batch, self.draws("probe", 1))
-        from emergentmac.x import X
-        left = max(0.0, 1 - self.progress / X("fade", 1))
-        self.actors.__dict__["mi_a"] = information(self.usage.actions_by_dcm).mean().item()
+        left = max(0.0, 1 - self.progress / settings.bonus_share)
         return {
             "listening": -left * settings.listening * information(self.usage.actions_by_dcm).mean(),
             "telling": -left * settings.telling * information(self.usage.ucms_by_level).mean(),

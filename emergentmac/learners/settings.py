@@ -40,15 +40,17 @@ class GroundedSettings(SetSettings):
     target = "emergentmac.learners.grounding:GroundedActors"
     bound_to = ("network.gain", "network.overlap_gain")
     defaults: ClassVar[Flat] = {
-        "algorithm.entropy": 0.08,
-        "algorithm.listening": 0.5,
+        "algorithm.group": 32,
+        "algorithm.gae": 0.7,
+        "algorithm.entropy": 0.1,
+        "algorithm.listening": 1.0,
         "algorithm.telling": 0.2,
         "algorithm.lenient_episodes": 4000,
         "algorithm.normalise": True,
     }
 
     gain: float = setting(20.0, "how much faster a UE learns what goes with each symbol than the rest", 0, 1000)
-    overlap_gain: float = setting(20.0, "the same for the BS's lean to, or from, DCMs that share resources", 0, 1000)
+    overlap_gain: float = setting(60.0, "the same for the BS's lean to, or from, DCMs that share resources", 0, 1000)
 
 
 @dataclass(frozen=True)
@@ -159,8 +161,9 @@ class SetLearnerSettings(LearnerSettings):
 
     entropy: float = setting(0.2, "entropy bonus at the start; it falls tenfold", 0, 100)
     clip: float = setting(0.2, "share by which a stored choice's chance may move before it stops counting", 0, 10)
-    listening: float = setting(0.0, "bonus per nat that a UE's action shares with its DCM; it fades out", 0, 100)
-    telling: float = setting(0.0, "bonus per nat that a UE's UCM shares with its buffer level; it fades out", 0, 100)
+    listening: float = setting(0.0, "bonus per nat by which a DCM sways a UE's action", 0, 100)
+    telling: float = setting(0.0, "bonus per nat that a UE's UCM shares with its buffer level", 0, 100)
+    bonus_share: float = setting(1.0, "share of the budget over which those two bonuses fade to nothing", 0.001, 100)
 
 
 @dataclass(frozen=True)
@@ -264,5 +267,10 @@ ALGORITHMS: dict[str, type[LearnerSettings]] = {
     "jsrl": JsrlSettings,
     "mappo": MappoSettings,
 }
-NETWORKS: dict[str, type[NetworkSettings]] = {"set": SetSettings, "grounded": GroundedSettings, "mlp": MlpSettings, "d2rl": D2rlSettings}
+NETWORKS: dict[str, type[NetworkSettings]] = {
+    "set": SetSettings,
+    "grounded": GroundedSettings,
+    "mlp": MlpSettings,
+    "d2rl": D2rlSettings,
+}
 PRIORS: dict[str, type[PriorSettings]] = {"signalling": SignallingSettings, "none": PriorSettings}
