@@ -1,13 +1,14 @@
 """The final test: every protocol on the same episodes, and the paired verdict."""
 
 import statistics
+from functools import cached_property
 from typing import Any
 
 import torch
 
 from emergentmac.api.assembly import build_actors, build_scenario, check_fits, fittest_member, load_members
+from emergentmac.api.results import Results
 from emergentmac.api.rivals import checked_rivals
-from emergentmac.api.rounds import Results
 from emergentmac.api.settings import Settings
 from emergentmac.core.protocol import Protocol
 from emergentmac.evaluation.coordination import Transcript
@@ -17,7 +18,7 @@ from emergentmac.learners.policy import Actors, Policy, with_expert
 
 
 class Bench:
-    """A scenario with its baselines, tuned and ranked on the evaluation episodes."""
+    """A scenario with its baselines, tuned and ranked on the evaluation episodes when they are first needed."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -25,16 +26,32 @@ class Bench:
         self.evaluation = Episodes(self.scenario, "evaluation", settings.evaluation.episodes)
         self.test = Episodes(self.scenario, "test", settings.evaluation.test_episodes)
         self.rivals = checked_rivals(settings, self.scenario)
-        self.parameters = {name: self.evaluation.tune(baseline) for name, baseline in self.rivals.baselines.items()}
-        self.references = {}
-        for name in self.parameters:
-            scores = self.evaluation.score(self.baseline(name))
-            self.references[name] = {kpi: mean(scores, kpi) for kpi in ("objective", "fitness")}
-        hand_made = [name for name, baseline in self.rivals.baselines.items() if baseline.kind == "hand-made"]
-        self.best_baseline = max(hand_made, key=lambda name: self.references[name]["fitness"])
+        self._tuned: dict[str, dict[str, float]] = {}
+        self._fitness: dict[str, float] = {}
+
+    def parameters(self, name: str) -> dict[str, float]:
+        if name not in self._tuned:
+            self._tuned[name] = self.evaluation.tune(self.rivals.baselines[name])
+        return self._tuned[name]
 
     def baseline(self, name: str) -> Protocol:
-        return self.rivals.baselines[name].build(self.scenario, **self.parameters[name])
+        return self.rivals.baselines[name].build(self.scenario, **self.parameters(name))
+
+    def fitness(self, name: str) -> float:
+        """A baseline's, on the evaluation episodes."""
+        if name not in self._fitness:
+            self._fitness[name] = mean(self.evaluation.score(self.baseline(name)), "fitness")
+        return self._fitness[name]
+
+    @cached_property
+    def ranking(self) -> list[str]:
+        """The hand-made baselines, the fittest first."""
+        hand_made = (name for name, baseline in self.rivals.baselines.items() if baseline.kind == "hand-made")
+        return sorted(hand_made, key=self.fitness, reverse=True)
+
+    @property
+    def best_baseline(self) -> str:
+        return self.ranking[0]
 
     def member(self, seed: int, weights: dict[str, torch.Tensor] | None) -> Protocol:
         """One seed's greedy protocol, untrained if it has no weights."""
@@ -47,11 +64,11 @@ class Bench:
         return with_expert(Policy(actors), self.expert(), self.settings.mode.learned)
 
     def expert(self) -> Protocol:
-        return self.baseline(next(iter(self.parameters)))
+        return self.baseline(next(iter(self.rivals.baselines)))
 
     def results(self, protocol: dict[str, Any] | None) -> Results:
         """Test the baselines and, if there is one, a stored protocol with its untrained form."""
-        players = {name: self.baseline(name) for name in self.parameters}
+        players = {name: self.baseline(name) for name in self.rivals.baselines}
         if protocol is not None:
             check_fits(self.settings, protocol)
             fittest = fittest_member(protocol)
@@ -84,7 +101,7 @@ class Bench:
     def _setting(self) -> dict[str, Any]:
         settings = self.settings
         baselines = {
-            name: {"kind": baseline.kind, "parameters": self.parameters[name]}
+            name: {"kind": baseline.kind, "parameters": self.parameters(name)}
             for name, baseline in self.rivals.baselines.items()
         }
         return {

@@ -90,7 +90,7 @@ def _players(bench: Bench, protocols: Sequence[dict[str, Any]]) -> dict[str, Pro
 
 
 def _explain_baseline(bench: Bench, name: str) -> dict[str, Any]:
-    known = [each for each in bench.parameters if not isinstance(bench.baseline(each), Genie)]
+    known = [each for each in bench.rivals.baselines if not isinstance(bench.baseline(each), Genie)]
     if name not in known:
         raise ConfigError(f"baseline={name} is not a protocol of this scenario. Choose from: {', '.join(known)}.")
     analysis = analyse(bench.evaluation, bench.test, bench.baseline(name), Stands())

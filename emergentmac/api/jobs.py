@@ -1,52 +1,29 @@
-"""The work of one run folder: train or evaluate from wherever it stopped, and store the results."""
+"""The work of a training run's folder: train from wherever it stopped, with checkpoints, then test."""
 
-import platform
 import time
 import warnings
 from collections.abc import Callable
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from emergentmac.api.assembly import check_device, check_fits, fittest_member
-from emergentmac.api.assessment import Bench
-from emergentmac.api.reporting import results_are_safe, write_report
-from emergentmac.api.rounds import Results, Rounds
-from emergentmac.api.runs import RESUME_KEYS, is_for_training
+from emergentmac.api.evaluation import NO_PROTOCOL, Warn, save_report, save_results
+from emergentmac.api.rounds import Rounds
+from emergentmac.api.runs import RESUME_KEYS
 from emergentmac.api.settings import AnySettings, Settings
 from emergentmac.api.training import Training
-from emergentmac.api.underlay import UnderlayBench, UnderlayTraining, check_same_drops
+from emergentmac.api.underlay import UnderlayTraining
 from emergentmac.core.errors import ConfigError, DivergedError
-from emergentmac.evaluation.samples import sample
-from emergentmac.reports.comparison import HARDWARE
-from emergentmac.store.arrays import write_episodes
-from emergentmac.store.files import Document, StoreError, write_csv, write_json, write_yaml, writing
+from emergentmac.store.files import Document, StoreError, write_csv, write_yaml
 from emergentmac.store.folders import RunFolder
 from emergentmac.store.tensors import read_tensors, write_tensors
 
 CHECKPOINT_INTERVAL_S = 30.0
-PACKAGES = ("emergentmac", "torch", "lightning", "numpy")
 NO_CHECKPOINT = "Restore it from a copy, or start a new run from the best policy with init=RUN."
-NO_PROTOCOL = "Restore it from a copy, or train again."
-
-Warn = Callable[[str], None]
 
 
 class _PausedError(Exception):
     pass
-
-
-def check_ready(settings: AnySettings, protocol: Path | None) -> None:
-    """Refuse a device that this machine lacks, or a protocol file that is damaged or does not fit."""
-    check_device(settings)
-    if protocol:
-        stored = read_tensors(protocol, "protocol", NO_PROTOCOL)
-        if isinstance(settings, Settings):
-            check_fits(settings, stored)
-        else:
-            check_same_drops(settings, stored)
 
 
 def train(
@@ -82,18 +59,8 @@ def train(
             _save_best(folder, training)  # the last sound checkpoint stays
             raise
         _save(folder, training)
-        summary = _save_results(folder, training.test())
-        _report(folder, training.bench, training.protocol(), warn)
-        return summary
-
-
-def evaluate(folder: RunFolder, settings: AnySettings, warn: Warn = warnings.warn) -> Document:
-    """Test the baselines, and the folder's protocol if it has one. Returns the summary."""
-    with folder.locked():
-        protocol = read_tensors(folder.protocol, "protocol", NO_PROTOCOL) if folder.protocol.exists() else None
-        bench = Bench(settings) if isinstance(settings, Settings) else UnderlayBench(settings)
-        summary = _save_results(folder, bench.results(protocol))
-        _report(folder, bench, protocol, warn)
+        summary = save_results(folder, training.test())
+        save_report(folder, training.bench, training.protocol(), warn)
         return summary
 
 
@@ -135,39 +102,3 @@ def _save(folder: RunFolder, training: Rounds[Any]) -> None:
 def _save_best(folder: RunFolder, training: Rounds[Any]) -> None:
     write_tensors(folder.protocol, "protocol", training.protocol())
     write_csv(folder.metrics, training.rows)
-
-
-def _save_results(folder: RunFolder, results: Results) -> Document:
-    """The summary is written last: it marks the run as finished."""
-    versions = {"python": platform.python_version()} | {package: version(package) for package in PACKAGES}
-    summary = results.summary | {"versions": versions}
-    for stale in (folder.samples, folder.explanation, folder.report):  # of the protocol before it was trained further
-        with writing(stale):
-            stale.unlink(missing_ok=True)
-    write_episodes(folder.episodes, results.episodes)
-    write_json(folder.summary, summary)
-    return summary
-
-
-def _report(folder: RunFolder, bench: Bench | UnderlayBench, protocol: Document | None, warn: Warn) -> None:
-    if not isinstance(bench, UnderlayBench):
-        with results_are_safe(warn):
-            write_json(folder.samples, _samples(bench, protocol))
-    with results_are_safe(warn):
-        write_report(folder.path)
-
-
-def _samples(bench: Bench, protocol: Document | None) -> Document:
-    """Delays and an episode, of the learned protocol and its rival, or else of the two best hand-made ones."""
-    hand_made = (name for name, baseline in bench.rivals.baselines.items() if baseline.kind == "hand-made")
-    ranked = sorted(hand_made, key=lambda name: -bench.references[name]["fitness"])
-    players = {name: bench.baseline(name) for name in ranked[: 1 if protocol else 2]}
-    trained = {}
-    if protocol:
-        fittest = fittest_member(protocol)
-        players = {"learned": bench.member(fittest["seed"], fittest["weights"])} | players
-        ignored = ("seed", "evaluation", *HARDWARE)
-        keys = (key for key in protocol["config"] if not is_for_training(key) and key.partition(".")[0] not in ignored)
-        trained = {key: protocol["config"][key] for key in keys}
-    samples = {name: sample(bench.scenario, bench.test, player) for name, player in players.items()}
-    return {"trained": trained, "protocols": samples}

@@ -9,10 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from emergentmac.api import jobs, runs
+from emergentmac.api import evaluation, runs
 from emergentmac.api.assembly import build_scenario, fittest_member
 from emergentmac.api.assessment import Bench
-from emergentmac.api.checking import check_parts
 from emergentmac.api.explanation import explain_run, read_protocol
 from emergentmac.api.settings import AnySettings, of_cell, resolve
 from emergentmac.core.errors import ConfigError
@@ -74,6 +73,8 @@ class Run:
 
 def train(config: Keys = None, /, *, out: Place | None = None, **keys: Any) -> Run:
     """Train, then test beside the baselines. `out` is a new folder; by default, one under `runs/`."""
+    from emergentmac.api import jobs  # Lightning takes seconds to load
+
     settings = resolve(_joined(config, keys))
     folder = _create(out or fresh_path(settings.flat["scenario"]), settings, "train", settings.run.init)
     jobs.train(folder, settings)
@@ -93,7 +94,7 @@ def evaluate(run: Run | Place | None = None, config: Keys = None, /, *, out: Pla
         runs.refuse_training_keys(changes)
     settings = resolve(changes) if source is None else runs.evaluation_settings(source, changes)
     folder = _create(out or fresh_path("evaluate"), settings, "evaluate", source)
-    jobs.evaluate(folder, settings)
+    evaluation.evaluate(folder, settings)
     return Run(folder.path)
 
 
@@ -104,6 +105,8 @@ def explain(run: Run | Place, *others: Run | Place) -> Document:
 
 def check(config: Keys = None, /, **keys: Any) -> None:
     """Raise a `ConformanceError` if a part of this configuration breaks its interface."""
+    from emergentmac.api.checking import check_parts  # Lightning takes seconds to load
+
     check_parts(of_cell(resolve(_joined(config, keys)), "check"))
 
 
@@ -128,6 +131,6 @@ def _joined(config: Keys, keys: Flat) -> Flat:
 def _create(out: Place, settings: AnySettings, task: runs.Task, source: Place | None) -> RunFolder:
     """`source` is the run whose protocol is evaluated, or started from."""
     protocol = None if source is None else runs.protocol_of(Path(source))
-    jobs.check_ready(settings, protocol)
+    evaluation.check_ready(settings, protocol)
     runs.create(Path(out), settings, task, protocol, logger="csv")
     return RunFolder(Path(out))

@@ -6,27 +6,18 @@ import time
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-import numpy as np
 from lightning import LightningModule, Trainer
 from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.pytorch.callbacks import LambdaCallback
 
+from emergentmac.api.results import Results
 from emergentmac.api.settings import AnySettings
 from emergentmac.learners.learner import Learner
 from emergentmac.learners.q_learners import QLearner
 
 L = TypeVar("L", bound=Learner | QLearner[Any])
-
-
-@dataclass(frozen=True)
-class Results:
-    summary: dict[str, Any]
-    """What `summary.json` holds."""
-    episodes: dict[str, dict[str, np.ndarray]]
-    """Each protocol's KPIs by test episode, [episodes] or [episodes, U]; in the underlay, by drop."""
 
 
 class Rounds(ABC, Generic[L]):

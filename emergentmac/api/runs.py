@@ -1,6 +1,6 @@
 """Run folders: what goes into a new one, and the settings with which a stored one is used again.
 
-Nothing here imports torch, so refusals come at once. `api.jobs` does the work in a folder.
+Nothing here imports torch, so refusals come at once. `api.jobs` and `api.evaluation` do the work in a folder.
 """
 
 from collections.abc import Iterable, Mapping

@@ -5,7 +5,8 @@ from typing import Any
 
 from emergentmac.api.assembly import build_actors, check_fits, fittest_member, load_members, member_weights, seeds_of
 from emergentmac.api.assessment import Bench
-from emergentmac.api.rounds import Results, Rounds
+from emergentmac.api.results import Results
+from emergentmac.api.rounds import Rounds
 from emergentmac.api.settings import Settings
 from emergentmac.core.scenario import Ratio
 from emergentmac.evaluation.scoring import split
@@ -18,7 +19,8 @@ class Training(Rounds[Learner]):
 
     def __init__(self, settings: Settings) -> None:
         self.bench = Bench(settings)
-        self.references, self.best_baseline = self.bench.references, self.bench.best_baseline
+        self.references = {name: {"fitness": self.bench.fitness(name)} for name in self.bench.rivals.baselines}
+        self.best_baseline = self.bench.best_baseline
         self.seeds = seeds_of(settings)
         actors = build_actors(settings, self.bench.scenario, self.seeds)
         task = Task(

@@ -14,6 +14,7 @@ from emergentmac.api.settings import AnySettings, resolve
 from emergentmac.cli.display import Display, complain, show
 from emergentmac.cli.job import Job, Outcome, run_job
 from emergentmac.cli.launcher import launch
+from emergentmac.cli.loading import loading
 from emergentmac.cli.options import Options
 from emergentmac.cli.overrides import Overrides
 from emergentmac.cli.pool import run_locally
@@ -93,7 +94,8 @@ class Command:
         if self.overrides.launcher != "basic":  # the nodes may have a GPU that this machine lacks
             settings = resolve(settings.flat | {"device": "cpu"})
         if protocol or settings.run.device != "cpu":
-            from emergentmac.api.jobs import check_ready  # torch takes seconds to load
+            with loading():
+                from emergentmac.api.evaluation import check_ready  # torch takes seconds to load
 
             check_ready(settings, protocol)
 
@@ -149,7 +151,8 @@ class Command:
 
 
 def _report(sweep: SweepFolder) -> None:
-    from emergentmac.api import reporting  # matplotlib is not needed for a refusal
+    with loading():
+        from emergentmac.api import reporting  # matplotlib is not needed for a refusal
 
     with reporting.results_are_safe(show):
         reporting.write_report(sweep.path)
@@ -158,7 +161,8 @@ def _report(sweep: SweepFolder) -> None:
 def _check_budget(folder: RunFolder, settings: AnySettings) -> None:
     """A budget may be lowered, but not below what was trained."""
     if settings.run.episodes < folder.read_config()["episodes"]:
-        from emergentmac.api.jobs import read_checkpoint
+        with loading():
+            from emergentmac.api.jobs import read_checkpoint
 
         read_checkpoint(folder, settings)
 

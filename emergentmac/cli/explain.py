@@ -10,6 +10,7 @@ from emergentmac.analysis.sections import sections
 from emergentmac.api.runs import evaluation_settings, protocol_of
 from emergentmac.api.settings import of_cell
 from emergentmac.cli.display import show
+from emergentmac.cli.loading import loading
 from emergentmac.core.errors import ConfigError
 from emergentmac.store.folders import RunFolder
 
@@ -28,7 +29,8 @@ def main(words: list[str]) -> int:
     for run in [] if names else runs:
         protocol_of(run)
 
-    from emergentmac.api.explanation import explain, explain_run  # torch takes seconds to load
+    with loading():
+        from emergentmac.api.explanation import explain, explain_run  # torch takes seconds to load
 
     explanation = explain(settings, names[0]) if names else explain_run(runs[0], runs[1:])
     for section in sections(explanation):

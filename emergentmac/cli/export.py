@@ -6,6 +6,7 @@ from pathlib import Path
 from emergentmac.api.runs import evaluation_settings, protocol_of
 from emergentmac.api.settings import of_cell
 from emergentmac.cli.display import complain, show
+from emergentmac.cli.loading import loading
 from emergentmac.core.errors import ConfigError
 
 EXTRA = ("onnx", "onnxscript", "onnxruntime")
@@ -20,7 +21,8 @@ def main(words: list[str]) -> int:
     if not all(map(find_spec, EXTRA)):
         raise ConfigError("export needs the ONNX libraries. In a clone, install them with: pip install -e '.[export]'")
 
-    from emergentmac.api.export import export  # torch takes seconds to load
+    with loading():
+        from emergentmac.api.export import export  # torch takes seconds to load
 
     description = export(run)
     check = description["check"]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from emergentmac.api.runs import resumed_settings
 from emergentmac.api.settings import AnySettings
+from emergentmac.cli.loading import loading
 from emergentmac.cli.signals import Stop, Stopped
 from emergentmac.core.errors import ConfigError, UserError
 from emergentmac.core.settings import Flat
@@ -83,16 +84,28 @@ def record_failure(folder: RunFolder, text: str) -> None:
         write_bytes(folder.error, text.encode(errors="backslashreplace"))
 
 
-def _run_tracked(job: Job, folder: RunFolder, report: Callable[[Event], None], stop: Stop) -> Outcome:
-    from emergentmac.api import jobs  # torch takes seconds to load
+def load_work(folder: RunFolder) -> Callable[..., Summary | None]:
+    """`jobs.train`, or its like for an evaluation. torch takes seconds to load, and Lightning as long again."""
+    with loading():
+        if folder.read_record()["task"] == "train":
+            from emergentmac.api import jobs
 
+            return jobs.train
+        from emergentmac.api import evaluation
+
+        return lambda folder, settings, go_on, warn: evaluation.evaluate(folder, settings, warn)
+
+
+def _run_tracked(job: Job, folder: RunFolder, report: Callable[[Event], None], stop: Stop) -> Outcome:
     settings, record = job.settings(), folder.read_record()
+    work = load_work(folder)
     with writing(folder.error):
         folder.error.unlink(missing_ok=True)
     folder.update_record()  # a disk that is still full fails here, before W&B starts
     tracker = None
     if (job.logger or record.get("logger")) == "wandb":
-        from emergentmac.cli.tracking import Tracker
+        with loading():
+            from emergentmac.cli.tracking import Tracker
 
         tracker = Tracker(folder, settings, report)
 
@@ -105,9 +118,7 @@ def _run_tracked(job: Job, folder: RunFolder, report: Callable[[Event], None], s
 
     try:
         with stop.at_once():
-            trains = record["task"] == "train"
-            summary = jobs.train(folder, settings, go_on, report) if trains else jobs.evaluate(folder, settings, report)
-            outcome = Outcome(summary)
+            outcome = Outcome(work(folder, settings, go_on, report))
     except Stopped:
         outcome = Outcome()
     except Exception as error:

@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from emergentmac.api.plugins import load_plugins
 from emergentmac.api.settings import Settings, of_cell, resolve
+from emergentmac.cli.loading import loading
 from emergentmac.cli.reference import help_text
 from emergentmac.core.errors import ConfigError, UserError
 from emergentmac.core.settings import suggestion
@@ -52,7 +53,8 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _dispatch(args: argparse.Namespace) -> int:
-    load_plugins(args.plugin)
+    with loading():
+        load_plugins(args.plugin)
     if args.help or args.version:
         print(help_text() if args.help else f"emergentmac {version('emergentmac')}")
         return 0
@@ -84,7 +86,8 @@ def _dispatch(args: argparse.Namespace) -> int:
 
 
 def _check(configurations: Sequence[Settings]) -> int:
-    from emergentmac.api.checking import check_parts  # torch takes seconds to load
+    with loading():
+        from emergentmac.api.checking import check_parts  # torch takes seconds to load
 
     for settings in configurations:
         print(f"Conforms: {', '.join(check_parts(settings))}.")

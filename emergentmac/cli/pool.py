@@ -1,6 +1,5 @@
 """A multirun on this machine: a process per job, as many at once as the cores allow."""
 
-import importlib
 import multiprocessing
 import os
 import sys
@@ -13,7 +12,7 @@ from typing import Any
 from emergentmac.api import plugins
 from emergentmac.api.settings import AnySettings, UnderlaySettings
 from emergentmac.cli.display import Display
-from emergentmac.cli.job import Job, Outcome, record_failure, run_job
+from emergentmac.cli.job import Job, Outcome, load_work, record_failure, run_job
 from emergentmac.cli.signals import Stop
 from emergentmac.store.folders import RunFolder
 
@@ -65,7 +64,7 @@ def _cost(settings: AnySettings) -> float:
 
 def _start(job: Job) -> tuple[Connection, BaseProcess]:
     context: Any = multiprocessing.get_context(START_METHOD)
-    importlib.import_module("emergentmac.api.jobs")  # once, for every forked worker
+    load_work(RunFolder(job.path))  # once, for every forked worker
     ours, theirs = context.Pipe(duplex=False)
     process = context.Process(target=_work, args=(job, theirs, os.getpid(), plugins.FILES))
     process.start()

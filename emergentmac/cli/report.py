@@ -5,6 +5,7 @@ from pathlib import Path
 
 from emergentmac.api.reading import find_runs
 from emergentmac.cli.display import show
+from emergentmac.cli.loading import loading
 from emergentmac.core.errors import ConfigError
 from emergentmac.store.folders import Folder, RunFolder, SweepFolder, fresh_path
 
@@ -25,7 +26,8 @@ def main(words: list[str]) -> int:
         with folder.claimed():
             pass
 
-    from emergentmac.api.reporting import write_report
+    with loading():
+        from emergentmac.api.reporting import write_report
 
     page = write_report(folder.path, sources, files=True)
     show(*page.warnings, f"Report: {folder.report}", f"Figures and tables: {folder.report_files}", page.verdict)

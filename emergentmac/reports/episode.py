@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.colors import to_rgba
 from matplotlib.path import Path
 from matplotlib.textpath import TextPath
@@ -14,6 +15,7 @@ from emergentmac.reports.canvas import Chart, add_legend, heading, panels
 from emergentmac.reports.comparison import Point
 
 MAX_UES = 8
+CORNERS = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 FATES = {"idle": "#f0f0f0", "received": "#8fd3b6", "nothing new received": "#f3d98b", "collision": "#e8775a"}
 LANES = (
     ("action", "action", "Greens"),
@@ -81,8 +83,7 @@ def _draw(axes: Axes, trace: Mapping[str, np.ndarray], ues: int, fullest: int) -
         colours += [np.ones((1, slots, 4)), np.where(values[..., None] < 0, to_rgba("#fafafa"), shades)]
         numbers += [np.full((1, slots), -1), values]
     cells, grid = np.concatenate(colours), np.concatenate(numbers)
-    edges = np.arange(slots + 1) - 0.5, np.arange(len(grid) + 1) - 0.5
-    axes.pcolormesh(*edges, cells, edgecolors="white", linewidth=0.4)
+    axes.add_collection(_squares(cells), autolim=False)
     for number in np.unique(grid[grid >= 0]):
         row, slot = np.nonzero(grid == number)
         axes.plot(slot, row, linestyle="", color="#222222", markeredgewidth=0, **_numeral(int(number)))
@@ -94,6 +95,16 @@ def _draw(axes: Axes, trace: Mapping[str, np.ndarray], ues: int, fullest: int) -
         for name, colour in list(FATES.items())[1:]:
             axes.plot([], [], "s", color=colour, markersize=8, label=name)
     axes.set_xlim(-0.5, slots)
+
+
+def _squares(cells: np.ndarray) -> PathCollection:
+    """RGBA [row, slot, 4] as one path for each colour, which draws far faster than one for each cell."""
+    colours, kinds = np.unique(cells.reshape(-1, 4), axis=0, return_inverse=True)
+    centres = np.argwhere(np.ones(cells.shape[:2]))[:, None, ::-1]
+    paths = [
+        Path.make_compound_path_from_polys(centres[kinds.ravel() == kind] + CORNERS) for kind in range(len(colours))
+    ]
+    return PathCollection(paths, facecolors=colours, edgecolors="white", linewidths=0.4)
 
 
 def _numeral(number: int) -> dict[str, Any]:

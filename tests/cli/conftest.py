@@ -99,7 +99,8 @@ def _run_as_leader(words):
 @pytest.fixture
 def no_reports(monkeypatch):
     """Saves a second a run, in tests that are about something else."""
-    monkeypatch.setattr("emergentmac.api.jobs._report", lambda *_: None)
+    for module in ("jobs", "evaluation"):
+        monkeypatch.setattr(f"emergentmac.api.{module}.save_report", lambda *_: None)
     monkeypatch.setattr("emergentmac.cli.commands._report", lambda *_: None)
 
 

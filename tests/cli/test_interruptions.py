@@ -95,14 +95,14 @@ def test_second_resume_of_a_live_run_is_refused(cli):
     assert cli.join(child).code == 143
 
 
-@pytest.mark.parametrize(("verb", "slow"), [("train", "Training"), ("evaluate", "Bench")])
+@pytest.mark.parametrize(("verb", "slow"), [("train", "jobs.Training"), ("evaluate", "evaluation.Bench")])
 def test_work_that_loses_nothing_stops_at_once(cli, monkeypatch, verb, slow):
     def never_ends(*_):
         os.kill(os.getpid(), signal.SIGINT)
         pytest.fail("the signal was put off")
 
     with monkeypatch.context() as patch:
-        patch.setattr(jobs, slow, never_ends)
+        patch.setattr(f"emergentmac.api.{slow}", never_ends)
         assert cli(verb, "experiment=smoke", "logger=csv", "T=4", "out=run").code == 130
     cli.ok("resume", "run")
     assert cli.summary("run")["config"]["T"] == 4

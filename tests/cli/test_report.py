@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from emergentmac.api import jobs
+from emergentmac.api import evaluation
 from emergentmac.cli.main import main
 
 TINY = ("experiment=smoke", "logger=csv", "T=8", "episodes=128", "algorithm.round_episodes=128")
@@ -138,8 +138,8 @@ def test_edge_settings_are_drawn(cli, words):
 
 
 def test_failed_report_is_a_warning_and_loses_no_result(cli, monkeypatch):
-    monkeypatch.setattr(jobs, "sample", lambda *_: 1 / 0)
-    monkeypatch.setattr(jobs, "write_report", lambda *_: 1 / 0)
+    monkeypatch.setattr(evaluation, "sample", lambda *_: 1 / 0)
+    monkeypatch.setattr(evaluation, "write_report", lambda *_: 1 / 0)
     assert "report is missing or incomplete: division by zero" in cli.ok(*TINY, "out=run").out
     assert "is finished" in cli.ok("resume", "run").out
     assert not Path("run/error.txt").exists()

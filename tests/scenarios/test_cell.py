@@ -109,7 +109,7 @@ def scrambled(settings, scenario):
 @pytest.mark.parametrize("algorithm", ["maddpg_plus", "maddpg"])
 def test_only_a_genie_sees_hidden_state(small, name, algorithm):
     bench = Bench(small(scenario=name, algorithm=algorithm, T=10))
-    for protocol in [*map(bench.baseline, bench.parameters), scrambled(bench.settings, bench.scenario)]:
+    for protocol in [*map(bench.baseline, bench.rivals.baselines), scrambled(bench.settings, bench.scenario)]:
         plain, tampered = (
             list(play(scenario, protocol, Streams.of("test", [0], 64)))[-1]
             for scenario in (bench.scenario, Tampered(bench.scenario, hide_changes))

@@ -1,0 +1,84 @@
+"""The work of a run folder that needs no training: test, and store the results.
+
+Nothing here imports Lightning, which takes longer to load than torch.
+"""
+
+import platform
+import warnings
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+
+from emergentmac.api.assembly import check_device, check_fits, fittest_member
+from emergentmac.api.assessment import Bench
+from emergentmac.api.reporting import results_are_safe, write_report
+from emergentmac.api.results import Results
+from emergentmac.api.runs import is_for_training
+from emergentmac.api.settings import AnySettings, Settings
+from emergentmac.api.underlay_assessment import UnderlayBench, check_same_drops
+from emergentmac.evaluation.samples import sample
+from emergentmac.reports.comparison import HARDWARE
+from emergentmac.store.arrays import write_episodes
+from emergentmac.store.files import Document, write_json, writing
+from emergentmac.store.folders import RunFolder
+from emergentmac.store.tensors import read_tensors
+
+PACKAGES = ("emergentmac", "torch", "lightning", "numpy")
+NO_PROTOCOL = "Restore it from a copy, or train again."
+
+Warn = Callable[[str], None]
+
+
+def check_ready(settings: AnySettings, protocol: Path | None) -> None:
+    """Refuse a device that this machine lacks, or a protocol file that is damaged or does not fit."""
+    check_device(settings)
+    if protocol:
+        stored = read_tensors(protocol, "protocol", NO_PROTOCOL)
+        if isinstance(settings, Settings):
+            check_fits(settings, stored)
+        else:
+            check_same_drops(settings, stored)
+
+
+def evaluate(folder: RunFolder, settings: AnySettings, warn: Warn = warnings.warn) -> Document:
+    """Test the baselines, and the folder's protocol if it has one. Returns the summary."""
+    with folder.locked():
+        protocol = read_tensors(folder.protocol, "protocol", NO_PROTOCOL) if folder.protocol.exists() else None
+        bench = Bench(settings) if isinstance(settings, Settings) else UnderlayBench(settings)
+        summary = save_results(folder, bench.results(protocol))
+        save_report(folder, bench, protocol, warn)
+        return summary
+
+
+def save_results(folder: RunFolder, results: Results) -> Document:
+    """The summary is written last: it marks the run as finished."""
+    versions = {"python": platform.python_version()} | {package: version(package) for package in PACKAGES}
+    summary = results.summary | {"versions": versions}
+    for stale in (folder.samples, folder.explanation, folder.report):  # of the protocol before it was trained further
+        with writing(stale):
+            stale.unlink(missing_ok=True)
+    write_episodes(folder.episodes, results.episodes)
+    write_json(folder.summary, summary)
+    return summary
+
+
+def save_report(folder: RunFolder, bench: Bench | UnderlayBench, protocol: Document | None, warn: Warn) -> None:
+    if not isinstance(bench, UnderlayBench):
+        with results_are_safe(warn):
+            write_json(folder.samples, _samples(bench, protocol))
+    with results_are_safe(warn):
+        write_report(folder.path)
+
+
+def _samples(bench: Bench, protocol: Document | None) -> Document:
+    """Delays and an episode, of the learned protocol and its rival, or else of the two best hand-made ones."""
+    players = {name: bench.baseline(name) for name in bench.ranking[: 1 if protocol else 2]}
+    trained = {}
+    if protocol:
+        fittest = fittest_member(protocol)
+        players = {"learned": bench.member(fittest["seed"], fittest["weights"])} | players
+        ignored = ("seed", "evaluation", *HARDWARE)
+        keys = (key for key in protocol["config"] if not is_for_training(key) and key.partition(".")[0] not in ignored)
+        trained = {key: protocol["config"][key] for key in keys}
+    samples = {name: sample(bench.scenario, bench.test, player) for name, player in players.items()}
+    return {"trained": trained, "protocols": samples}
