@@ -40,9 +40,9 @@ class GroundedSettings(SetSettings):
     target = "emergentmac.learners.grounding:GroundedActors"
     bound_to = ("network.gain", "network.overlap_gain")
     defaults: ClassVar[Flat] = {
-        "algorithm.group": 32,
-        "algorithm.gae": 0.7,
-        "algorithm.entropy": 0.1,
+        "episodes": 100_000,
+        "algorithm.group": 16,
+        "algorithm.entropy": 0.15,
         "algorithm.listening": 1.0,
         "algorithm.telling": 0.2,
         "algorithm.lenient_episodes": 4000,
@@ -163,7 +163,7 @@ class SetLearnerSettings(LearnerSettings):
     clip: float = setting(0.2, "share by which a stored choice's chance may move before it stops counting", 0, 10)
     listening: float = setting(0.0, "bonus per nat by which a DCM sways a UE's action", 0, 100)
     telling: float = setting(0.0, "bonus per nat that a UE's UCM shares with its buffer level", 0, 100)
-    bonus_share: float = setting(1.0, "share of the budget over which those two bonuses fade to nothing", 0.001, 100)
+    bonus_share: float = setting(0.7, "share of the budget over which those two bonuses fade to nothing", 0.001, 100)
 
 
 @dataclass(frozen=True)
