@@ -12,6 +12,7 @@ from emergentmac.api.rivals import checked_rivals
 from emergentmac.api.settings import Settings
 from emergentmac.core.protocol import Protocol
 from emergentmac.evaluation.coordination import Transcript
+from emergentmac.evaluation.samples import Sampler
 from emergentmac.evaluation.scoring import Episodes, Scores, mean, per_episode
 from emergentmac.evaluation.statistics import estimate
 from emergentmac.learners.policy import Actors, Policy, with_expert
@@ -76,9 +77,12 @@ class Bench:
             players = {"learned": learned, "untrained": untrained} | players
         scores: dict[str, Scores] = {}
         signalling = {}
+        shown = self.ranking[:2] if protocol is None else ["learned", self.best_baseline]
+        samplers = {name: Sampler(self.scenario) for name in shown}
         for name, player in players.items():
             transcript = Transcript(self.scenario.spec, player.vocabulary)
-            scores[name] = self.test.score(player, transcript=transcript)
+            watchers = [transcript.add, samplers[name].add] if name in samplers else [transcript.add]
+            scores[name] = self.test.score(player, watchers=watchers)
             scores[name] |= transcript.measures(self.settings.evaluation.offset)
             signalling[name] = transcript.bounds() | {"dcm_given_action": transcript.meanings()}
         for name, bound in self.rivals.bounds.items():
@@ -96,7 +100,7 @@ class Bench:
             summary["verdict"] = self._verdict(scores["learned"], scores[self.best_baseline])
             if len(protocol["members"]) > 1:
                 summary["population"] = self._population(protocol, mean(scores[self.best_baseline], "fitness"))
-        return Results(summary, episodes)
+        return Results(summary, episodes, samplers)
 
     def _setting(self) -> dict[str, Any]:
         settings = self.settings

@@ -9,14 +9,14 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from emergentmac.api.assembly import check_device, check_fits, fittest_member
+from emergentmac.api.assembly import check_device, check_fits
 from emergentmac.api.assessment import Bench
 from emergentmac.api.reporting import results_are_safe, write_report
 from emergentmac.api.results import Results
 from emergentmac.api.runs import is_for_training
 from emergentmac.api.settings import AnySettings, Settings
 from emergentmac.api.underlay_assessment import UnderlayBench, check_same_drops
-from emergentmac.evaluation.samples import sample
+from emergentmac.core.settings import Flat
 from emergentmac.reports.comparison import HARDWARE
 from emergentmac.store.arrays import write_episodes
 from emergentmac.store.files import Document, write_json, writing
@@ -45,13 +45,11 @@ def evaluate(folder: RunFolder, settings: AnySettings, warn: Warn = warnings.war
     with folder.locked():
         protocol = read_tensors(folder.protocol, "protocol", NO_PROTOCOL) if folder.protocol.exists() else None
         bench = Bench(settings) if isinstance(settings, Settings) else UnderlayBench(settings)
-        summary = save_results(folder, bench.results(protocol))
-        save_report(folder, bench, protocol, warn)
-        return summary
+        return conclude(folder, bench.results(protocol), protocol, warn)
 
 
-def save_results(folder: RunFolder, results: Results) -> Document:
-    """The summary is written last: it marks the run as finished."""
+def conclude(folder: RunFolder, results: Results, protocol: Document | None, warn: Warn) -> Document:
+    """Store the results of a test of `protocol`, then their report. The summary marks the run as finished."""
     versions = {"python": platform.python_version()} | {package: version(package) for package in PACKAGES}
     summary = results.summary | {"versions": versions}
     for stale in (folder.samples, folder.explanation, folder.report):  # of the protocol before it was trained further
@@ -59,26 +57,21 @@ def save_results(folder: RunFolder, results: Results) -> Document:
             stale.unlink(missing_ok=True)
     write_episodes(folder.episodes, results.episodes)
     write_json(folder.summary, summary)
+    _report(folder, results, protocol, warn)
     return summary
 
 
-def save_report(folder: RunFolder, bench: Bench | UnderlayBench, protocol: Document | None, warn: Warn) -> None:
-    if not isinstance(bench, UnderlayBench):
+def _report(folder: RunFolder, results: Results, protocol: Document | None, warn: Warn) -> None:
+    if results.samplers:
         with results_are_safe(warn):
-            write_json(folder.samples, _samples(bench, protocol))
+            write_json(folder.samples, _samples(results, protocol["config"] if protocol else {}))
     with results_are_safe(warn):
         write_report(folder.path)
 
 
-def _samples(bench: Bench, protocol: Document | None) -> Document:
-    """Delays and an episode, of the learned protocol and its rival, or else of the two best hand-made ones."""
-    players = {name: bench.baseline(name) for name in bench.ranking[: 1 if protocol else 2]}
-    trained = {}
-    if protocol:
-        fittest = fittest_member(protocol)
-        players = {"learned": bench.member(fittest["seed"], fittest["weights"])} | players
-        ignored = ("seed", "evaluation", *HARDWARE)
-        keys = (key for key in protocol["config"] if not is_for_training(key) and key.partition(".")[0] not in ignored)
-        trained = {key: protocol["config"][key] for key in keys}
-    samples = {name: sample(bench.scenario, bench.test, player) for name, player in players.items()}
-    return {"trained": trained, "protocols": samples}
+def _samples(results: Results, config: Flat) -> Document:
+    """Delays and an episode, and the cell in which the protocol with this `config` was trained."""
+    ignored = ("seed", "evaluation", *HARDWARE)
+    keys = (key for key in config if not is_for_training(key) and key.partition(".")[0] not in ignored)
+    samples = {name: sampler.sample() for name, sampler in results.samplers.items()}
+    return {"trained": {key: config[key] for key in keys}, "protocols": samples}

@@ -7,7 +7,7 @@ from typing import Any
 
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from emergentmac.api.evaluation import NO_PROTOCOL, Warn, save_report, save_results
+from emergentmac.api.evaluation import NO_PROTOCOL, Warn, conclude
 from emergentmac.api.rounds import Rounds
 from emergentmac.api.runs import RESUME_KEYS
 from emergentmac.api.settings import AnySettings, Settings
@@ -59,9 +59,7 @@ def train(
             _save_best(folder, training)  # the last sound checkpoint stays
             raise
         _save(folder, training)
-        summary = save_results(folder, training.test())
-        save_report(folder, training.bench, training.protocol(), warn)
-        return summary
+        return conclude(folder, training.test(), training.protocol(), warn)
 
 
 def _prepare(folder: RunFolder, settings: AnySettings) -> Training | UnderlayTraining:

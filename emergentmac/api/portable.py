@@ -116,20 +116,21 @@ class Runtime:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self.node, self.session = node, onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        self.memories: dict[int, dict[str, Any]] = {}
+        self.memory: dict[str, np.ndarray] = {}
 
     def step(self, slot: Slot[Any]) -> dict[str, Tensor]:
-        """Each part's choices on the frames of this slot: int64 [B, U]."""
-        node, chosen = self.node, []
-        frames = {name: rows.numpy() for name, rows in node.frames(slot).items()}
-        blank = {name: value.numpy() for name, value in node.blank.items()}
-        for index in range(len(frames["dcm"])):
-            feed = {name: rows[index, ...] for name, rows in frames.items()} | self.memories.get(index, blank)
-            outputs = self.session.run(node.outputs, feed)
-            chosen.append(outputs[: len(node.parts)])
-            self.memories[index] = dict(zip(blank, outputs[len(node.parts) :], strict=True))
-        columns = torch.from_numpy(np.array(chosen)).unbind(1)
-        return {part: column.reshape(slot.action.shape) for part, column in zip(node.parts, columns, strict=True)}
+        """Each part's choices on the frames of this slot: int64 [B, U]. Nodes with equal inputs share one run."""
+        node = self.node
+        inputs = {name: rows.numpy() for name, rows in node.frames(slot).items()}
+        nodes = len(inputs["dcm"])
+        inputs |= self.memory or {name: value.numpy()[None].repeat(nodes, 0) for name, value in node.blank.items()}
+        packed = np.hstack([np.ascontiguousarray(rows).reshape(nodes, -1).view(np.uint8) for rows in inputs.values()])
+        _, firsts, kinds = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+        runs = (self.session.run(node.outputs, {name: rows[n, ...] for name, rows in inputs.items()}) for n in firsts)
+        outputs = [np.array(column)[kinds] for column in zip(*runs, strict=True)]
+        chosen, memory = outputs[: len(node.parts)], outputs[len(node.parts) :]
+        self.memory = dict(zip(node.blank, memory, strict=True))
+        return {part: torch.from_numpy(x).view(slot.action.shape) for part, x in zip(node.parts, chosen, strict=True)}
 
     def interface(self) -> dict[str, list[dict[str, Any]]]:
         """The model's own inputs and outputs, each with its meaning."""

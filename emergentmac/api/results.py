@@ -1,9 +1,11 @@
 """What a final test gives, in any scenario."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+
+from emergentmac.evaluation.samples import Sampler
 
 
 @dataclass(frozen=True)
@@ -12,3 +14,5 @@ class Results:
     """What `summary.json` holds."""
     episodes: dict[str, dict[str, np.ndarray]]
     """Each protocol's KPIs by test episode, [episodes] or [episodes, U]; in the underlay, by drop."""
+    samplers: dict[str, Sampler] = field(default_factory=dict)
+    """In a cell: of the learned protocol and its rival, or else of the two best hand-made ones."""

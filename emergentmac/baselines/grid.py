@@ -70,11 +70,11 @@ class AlphaFair(ProportionalFair):
         self.runs = scenario.number((offset >= 0) & (offset < bounds[:, None]))  # actions, by first unit and count
 
     def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
-        unserved = frame.seen["level"] - self.scenario.rbs[frame.dcm]
+        unserved = frame.seen["level"] - self.scenario.rbs.take(frame.dcm)
         return frame.dcm, unless_zero(unserved.clamp(0, self.scenario.settings.M))
 
     def bs(self, frame: BsFrame) -> Tensor:
-        in_flight = self.scenario.rbs[frame.dcm]
+        in_flight = self.scenario.rbs.take(frame.dcm)
         return unless_zero(self.schedule(frame.seen, (frame.ucm - in_flight).clamp(min=0), in_flight))
 
     def schedule(self, seen: Observation, request: Tensor, in_flight: Tensor | int) -> Tensor:

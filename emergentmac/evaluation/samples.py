@@ -5,9 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from emergentmac.core.protocol import Protocol
-from emergentmac.core.rollout import Slot, play
-from emergentmac.evaluation.scoring import Episodes
+from emergentmac.core.rollout import Slot
 from emergentmac.scenarios.cell import Cell
 from emergentmac.scenarios.grid import GridState
 from emergentmac.scenarios.slotted import SlottedState
@@ -15,27 +13,31 @@ from emergentmac.scenarios.slotted import SlottedState
 TRACED_SLOTS = 32
 
 
-@torch.inference_mode()
-def sample(cell: Cell[Any], episodes: Episodes, protocol: Protocol) -> dict[str, Any]:
-    """`trace`: the start of the first episode, as lists by slot and UE.
+class Sampler:
+    """Watches a batch of episodes as they are played."""
 
-    `delays`: how many SDUs of all the episodes were received after 0, 1, 2... slots. It is empty for a
-    scenario whose order of service is not known.
-    """
-    trace: list[dict[str, Any]] = []
-    counts = []
-    for slot in play(cell, protocol, episodes.streams()):
-        if len(trace) < TRACED_SLOTS:
-            trace.append({name: values[0].tolist() for name, values in _events(cell, slot).items()})
+    def __init__(self, cell: Cell[Any]) -> None:
+        self.cell = cell
+        self.trace: list[dict[str, Any]] = []
+        self.counts: list[Tensor] = []
+
+    def add(self, slot: Slot[Any]) -> None:
+        if len(self.trace) < TRACED_SLOTS:
+            self.trace.append({name: values[0].tolist() for name, values in _events(self.cell, slot).items()})
         state = slot.after
         if isinstance(state, SlottedState | GridState):
             entered = state.delay_ttis if isinstance(state, SlottedState) else state.arrived
-            counts.append(torch.stack([entered, state.received_bits // cell.sdu_bits]).int().cpu())
-    delays = torch.zeros(0, dtype=torch.int64)
-    if counts:
-        work_out = _accounted_delays if isinstance(state, SlottedState) else _fifo_delays
-        delays = work_out(*torch.stack(counts, dim=-1))
-    return {"trace": {name: [row[name] for row in trace] for name in trace[0]}, "delays": delays.bincount().tolist()}
+            self.counts.append(torch.stack([entered, state.received_bits // self.cell.sdu_bits]).int().cpu())
+            self.work_out = _accounted_delays if isinstance(state, SlottedState) else _fifo_delays
+
+    def sample(self) -> dict[str, Any]:
+        """`trace`: the start of the first episode, as lists by slot and UE.
+
+        `delays`: how many SDUs of all the episodes were received after 0, 1, 2... slots. It is empty for a
+        scenario whose order of service is not known.
+        """
+        delays = self.work_out(*torch.stack(self.counts, dim=-1)).bincount().tolist() if self.counts else []
+        return {"trace": {name: [row[name] for row in self.trace] for name in self.trace[0]}, "delays": delays}
 
 
 def _events(cell: Cell[Any], slot: Slot[Any]) -> dict[str, Tensor]:

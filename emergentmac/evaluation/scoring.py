@@ -1,5 +1,6 @@
 """One evaluator for learned and hand-made protocols."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -10,9 +11,8 @@ from torch import Tensor
 from emergentmac.baselines.registry import Baseline
 from emergentmac.core.protocol import Protocol
 from emergentmac.core.random import Streams
-from emergentmac.core.rollout import play
+from emergentmac.core.rollout import Slot, play
 from emergentmac.core.scenario import Ratio, Scenario
-from emergentmac.evaluation.coordination import Transcript
 
 Scores = dict[str, Tensor | Ratio]
 """KPIs per episode, on the CPU."""
@@ -33,15 +33,17 @@ class Episodes:
         return Streams.of(self.name, [0] * copies, self.count, device=self.scenario.spec.footprint.device)
 
     @torch.inference_mode()
-    def score(self, protocol: Protocol, copies: int = 1, transcript: Transcript | None = None) -> Scores:
-        """Play the set, `copies` times over in one batch, and note the messages in `transcript`."""
+    def score(
+        self, protocol: Protocol, copies: int = 1, watchers: Sequence[Callable[[Slot[Any]], None]] = ()
+    ) -> Scores:
+        """Play the set, `copies` times over in one batch, and show each slot to the `watchers`."""
         spec, streams = self.scenario.spec, self.streams(copies)
         ucms, dcms = streams.world.zeros(spec.ues), streams.world.zeros(spec.ues)
         for slot in play(self.scenario, protocol, streams):
             ucms += slot.ucm.sent
             dcms += slot.dcm.sent
-            if transcript is not None:
-                transcript.add(slot)
+            for watch in watchers:
+                watch(slot)
         ucms, dcms = ucms.sum(-1), dcms.sum(-1)
         kpis = self.scenario.kpis(slot.after)
         assert isinstance(kpis["fitness"], Tensor)

@@ -18,7 +18,7 @@ TINY = {"episodes": 64, "T": 6, "evaluation.episodes": 8, "evaluation.test_episo
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("emergentmac.api.jobs.save_report", lambda *_: None)  # saves a second a run
+        patch.setattr("emergentmac.api.evaluation._report", lambda *_: None)  # saves a second a run
         yield emergentmac.train(TINY, U=2, p_a=0.5, out=tmp_path_factory.mktemp("api") / "run")
 
 

@@ -6,7 +6,7 @@ import torch
 from emergentmac.api.assessment import Bench
 from emergentmac.api.settings import resolve
 from emergentmac.baselines.fluid import fluid_bound, most_valuable
-from emergentmac.baselines.grid import AlphaFair, ProportionalFair, Static
+from emergentmac.baselines.grid import AlphaFair, ProportionalFair, Static, hand_out
 from emergentmac.baselines.registry import rivals_of
 from emergentmac.core.random import Streams, generator
 from emergentmac.core.rollout import play
@@ -109,3 +109,15 @@ def test_most_valuable_against_every_schedule(seed):
     possible = (schedules <= work.T[1:]).all(-1).all(-1)
     best = (schedules[possible, -1] * value).sum(-1).max()
     assert (value * most_valuable(value, work[None].float(), 5 - torch.arange(6))).sum() == pytest.approx(best)
+
+
+def test_units_go_to_the_highest_claim_and_ties_to_the_first_ue(cell):
+    scenario = cell(scenario="contiguous", U=5, M=7)
+    priority, wanted = torch.randint(3, (2, 37, 5), generator=torch.Generator().manual_seed(0)).float()
+    owners = hand_out(scenario, lambda got, x, most: (x - got).where(got < most, -torch.inf), priority, wanted)
+    for row, claims, most in zip(owners.tolist(), priority.tolist(), wanted.tolist(), strict=True):
+        got = [0] * 6
+        for owner in row:
+            asking = [ue for ue in range(5) if got[ue] < most[ue]]
+            assert owner == max(asking, key=lambda ue: claims[ue] - got[ue], default=5)
+            got[owner] += 1

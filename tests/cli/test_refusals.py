@@ -80,3 +80,12 @@ def test_help_loads_no_heavy_library(cli):
     assert result.code == 0
     assert "slotted*, contiguous" in result.out
     assert max(map(len, result.out.splitlines())) <= 80
+
+
+def test_only_training_loads_lightning(cli):
+    program = (
+        "import sys; from emergentmac.cli.main import main; import emergentmac.api.public, emergentmac.api.export;"
+        "sys.exit(main() or 99 * ('lightning' in sys.modules))"
+    )
+    result = cli.shell("evaluate", "experiment=smoke", "logger=csv", "T=4", program=(sys.executable, "-c", program))
+    assert (result.code, result.err) == (0, "")

@@ -138,7 +138,7 @@ def test_edge_settings_are_drawn(cli, words):
 
 
 def test_failed_report_is_a_warning_and_loses_no_result(cli, monkeypatch):
-    monkeypatch.setattr(evaluation, "sample", lambda *_: 1 / 0)
+    monkeypatch.setattr(evaluation, "_samples", lambda *_: 1 / 0)
     monkeypatch.setattr(evaluation, "write_report", lambda *_: 1 / 0)
     assert "report is missing or incomplete: division by zero" in cli.ok(*TINY, "out=run").out
     assert "is finished" in cli.ok("resume", "run").out

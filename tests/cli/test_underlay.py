@@ -140,7 +140,7 @@ def test_a_stopped_run_resumes_to_the_result_of_an_unbroken_one(cli, monkeypatch
 
 def test_a_multirun_is_reported_with_paired_differences(cli, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("emergentmac.api.jobs.save_report", lambda *_: None)
+        patch.setattr("emergentmac.api.evaluation._report", lambda *_: None)
         patch.setattr("emergentmac.cli.commands._report", lambda *_: None)
         cli.ok(*QOE, "-m", "scenario.drop_seed=0,1", "scenario.newcomer=transfer,scratch", "workers=1", "out=arms")
     assert [row["protocol"] for row in cli.rows("arms/results.csv")] == ["learned", "untrained", "exhaustive"] * 4

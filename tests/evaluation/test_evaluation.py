@@ -33,7 +33,7 @@ def test_meanings_and_measures_of_a_lone_saturated_ue(cell):
     scenario = cell(U=1, p_a=1, tbler=0, T=900)
     protocol = ContentionFree(scenario)
     transcript = Transcript(scenario.spec, protocol.vocabulary)
-    Episodes(scenario, "test", 2).score(protocol, transcript=transcript)
+    Episodes(scenario, "test", 2).score(protocol, watchers=[transcript.add])
     meanings = transcript.meanings()
     assert (meanings["1"], meanings["2"]) == ({"1": 1}, {"2": 1})
     assert meanings["0"]["1"] == pytest.approx(299 / 302)

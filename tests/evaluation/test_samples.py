@@ -6,10 +6,16 @@ import torch
 
 from emergentmac.baselines.registry import rivals_of
 from emergentmac.core.rollout import play
-from emergentmac.evaluation.samples import sample
+from emergentmac.evaluation.samples import Sampler
 from emergentmac.evaluation.scoring import Episodes
 from emergentmac.evaluation.statistics import estimate
 from emergentmac.reports.episode import FATES, channel
+
+
+def sample(scenario, episodes, protocol):
+    sampler = Sampler(scenario)
+    episodes.score(protocol, watchers=[sampler.add])
+    return sampler.sample()
 
 
 def player(scenario, episodes, name):

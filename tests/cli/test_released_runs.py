@@ -1,0 +1,58 @@
+"""Run folders that release 0.1.0 wrote must stay usable.
+
+Each was trained by that release with `TINY` and its own keys, and 16 replay episodes where it has a buffer.
+"""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+TINY = (
+    *("logger=csv", "U=2", "T=6", "episodes=32", "network.width=4", "algorithm.round_episodes=16"),
+    *("algorithm.batch=32", "evaluation.episodes=8", "evaluation.test_episodes=16", "evaluation.checks=2"),
+)
+RUNS = {
+    "maddpg_plus": ("scenario=contiguous", "M=3"),
+    "from_scratch": ("prior=none", "algorithm=maddpg_plus", "network=set"),
+    "mappo": ("algorithm=mappo", "scenario=bitmap", "M=3", "kappa=0.05"),
+    "maddpg": ("algorithm=maddpg",),
+}
+
+
+@pytest.fixture(autouse=True)
+def released(cli):
+    shutil.unpack_archive(Path(__file__).with_name("runs_0.1.0.zip"), "old")
+
+
+def means(summary):
+    return {(name, kpi): x["mean"] for name, kpis in summary["protocols"].items() for kpi, x in kpis.items()}
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_run_scores_as_it_did_and_trains_on(cli, no_reports, name):
+    run = Path("old", name)
+    stored, rows = cli.summary(run), cli.rows(run / "metrics.csv")
+    cli.ok("evaluate", run, "logger=csv", "out=again")
+    assert means(cli.summary("again")) == pytest.approx(means(stored), abs=1e-4)
+
+    cli.ok(*TINY, *RUNS[name], f"init={run}", "out=next")
+    start = float(cli.rows("next/metrics.csv")[0]["fitness"])
+    assert start == pytest.approx(float(rows[-1]["best_fitness"]), abs=1e-4)
+
+    updates = torch.load(run / "last.ckpt")["training"]["learner"]["updates"]
+    cli.ok("resume", run, "episodes=64")
+    assert cli.summary(run)["train"] == {"episodes": 64}
+    assert cli.rows(run / "metrics.csv")[: len(rows)] == rows
+    assert torch.load(run / "last.ckpt")["training"]["learner"]["updates"] == 2 * updates > 0
+
+
+def test_run_is_explained_and_reported(cli):
+    assert "(MADDPG+, prior=none)" in cli.ok("explain", "old/from_scratch").out
+    page = Path("old/from_scratch/report.html").read_text()
+    assert all(f'id="{figure}"' in page for figure in ("learning", "ue_goodput", "delay", "episode"))
+
+
+def test_run_is_exported(cli):
+    assert "in 0 of 576 choices" in cli.ok("export", "old/maddpg").out
