@@ -38,7 +38,9 @@ class SetActors(Actors):
         self.ue_second = Dense(members, width, width)
         self.action_head = Dense(members, width, len(self.spec.footprint), gain=0.01)
         self.ucm_head = Dense(members, width, len(encoder.ucm_features), gain=0.01)
-        self.bs_trunk = SetTrunk(members, self.memory * encoder.bs_width + encoder.places.shape[1], width)
+        self.bs_trunk = SetTrunk(
+            members, self.spec.ues, self.memory * encoder.bs_width + encoder.places.shape[1], width
+        )
         self.bs_picked = Dense(members, encoder.dcm_width, width, gain=1.0)
         self.dcm_head = OptionHead(members, width, encoder.dcm_kinds())
         self.dcm_repeat, self.ucm_repeat = (Repeat(members, width, stands) for stands in prior.standing)

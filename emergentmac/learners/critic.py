@@ -35,7 +35,7 @@ class ValueCritic(nn.Module):
     def __init__(self, members: Generators, encoder: Encoder, width: int) -> None:
         super().__init__()
         inputs = encoder.hidden_width + encoder.ue_width + 2 * (encoder.bs_width - encoder.dcm_width)
-        self.trunk = SetTrunk(members, inputs, width)
+        self.trunk = SetTrunk(members, len(encoder.places), inputs, width)
         self.value = Dense(members, width, 1, gain=0.3)
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """Actors for learning from scratch: a symbol starts with no features, and takes them from its use."""
 
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -30,7 +31,7 @@ class GroundedActors(SetActors):
     def __init__(self, scenario: Scenario[State], network: GroundedSettings, prior: Prior, members: Generators) -> None:
         spec, count = scenario.spec, len(members)
         down, up = spec.vocabulary.downlink, spec.vocabulary.uplink
-        blank = {
+        blank: dict[str, Any] = {
             "dcm_features": torch.zeros(down, spec.action_features.shape[1]),
             "ucm_features": torch.zeros(up, feature_widths(scenario)[0]),
             "dcm_lengths": torch.zeros(down, spec.footprint.shape[1] + 1),

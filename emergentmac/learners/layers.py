@@ -4,7 +4,6 @@ A batch's leading axis lists the first member's rows, then the second's, and so 
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -98,38 +97,32 @@ class Repeat(nn.Module):
 class SetTrunk(nn.Module):
     """Two layers on each UE's row, joined by the mean of all rows and by that of the rows after it.
 
-    [B, U, F] -> [B, U, width], before the last activation. Its cost is linear in U.
+    [B, U, F] -> [B, U, width], before the last activation.
     """
 
-    def __init__(self, generators: Generators, inputs: int, width: int) -> None:
+    of_all: Tensor
+    of_later: Tensor
+
+    def __init__(self, generators: Generators, ues: int, inputs: int, width: int) -> None:
         super().__init__()
         self.first = Dense(generators, inputs, width)
         self.own = Dense(generators, width, width, gain=1.0)
         self.everyone = Dense(generators, width, width, gain=0.7)
         self.later = Dense(generators, width, width, gain=0.7)
+        later = torch.ones(len(generators), ues, ues).triu(1)
+        self.register_buffer("of_all", torch.full((len(generators), 1, ues), 1 / ues), persistent=False)
+        self.register_buffer("of_later", later / later.sum(-1, keepdim=True).clamp(min=1), persistent=False)
 
     def forward(self, rows: Tensor) -> Tensor:
-        members, (_, ues, inputs) = self.own.weight.shape[0], rows.shape
-        # With the UEs' axis outermost, each mean is one long product.
-        by_ue = rows.view(members, -1, ues, inputs).transpose(1, 2)
-        hidden = self.first(by_ue.reshape(members, -1, inputs)).relu()
+        """With the UEs' axis outermost, each mean is one long product, which beats a running sum."""
+        members, ues, _ = self.of_later.shape
+        by_ue = rows.view(members, -1, *rows.shape[1:]).transpose(1, 2)
+        hidden: Tensor = self.first(by_ue.reshape(members, -1, rows.shape[-1])).relu()
         stacked, width = hidden.view(members, ues, -1), hidden.shape[-1]
-        of_all, of_later = (
-            weights.expand(members, -1, -1).bmm(stacked).view(members, -1, width)
-            for weights in _means(ues, rows.device)
-        )
-        common = self.everyone(of_all) + (self.own.bias + self.later.bias)
-        joined = hidden.bmm(self.own.weight).baddbmm_(of_later, self.later.weight)
-        joined = joined.view(members, ues, -1, width) + common[:, None]
-        return joined.transpose(1, 2).reshape(-1, ues, width)
-
-
-@cache
-@torch.inference_mode(False)
-def _means(ues: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """The weights of the mean over all UEs [1, U], and of each one's mean over those after it [U, U]."""
-    later = torch.ones(ues, ues, device=device).triu(1)
-    return later.new_full((1, ues), 1 / ues), later / later.sum(-1, keepdim=True).clamp(min=1)
+        everyone, later = (mean.bmm(stacked).view(members, -1, width) for mean in (self.of_all, self.of_later))
+        common: Tensor = self.everyone(everyone) + (self.own.bias + self.later.bias)
+        joined = hidden.bmm(self.own.weight).baddbmm_(later, self.later.weight)
+        return (joined.view(members, ues, -1, width) + common[:, None]).transpose(1, 2).reshape(-1, ues, width)
 
 
 def before(features: Tensor) -> Tensor:

@@ -81,6 +81,11 @@ class Batch:
             self._rows[shift] = self.start + (self.slot + shift).clamp(max=self.replay.slots - 1)
         return self.replay.fields[name].flatten(0, 3).index_select(0, self._rows[shift])
 
+    def thinned(self, stride: int) -> "Batch":
+        """One in `stride` of each member's slots."""
+        start, slot = (x.view(self.replay.members, -1)[:, ::stride].flatten() for x in (self.start, self.slot))
+        return Batch(self.replay, start, slot)
+
     def history(self, name: str, memory: int, shift: int = 0) -> Tensor:
         """The frames up to `shift` slots later, oldest first: [B, U, memory x F]."""
         return torch.cat([self.at(name, shift - age) for age in reversed(range(memory))], dim=-1)

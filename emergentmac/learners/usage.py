@@ -36,7 +36,7 @@ def probe(actors: SetActors, batch: Batch, draws: Draws) -> Usage:
     them, whenever both ends follow one routine.
     """
     encoder, members, symbols = actors.encoder, draws.batch, actors.listen.shape[1]
-    some = Batch(batch.replay, *(x.view(members, -1)[:, ::STRIDE].flatten() for x in (batch.start, batch.slot)))
+    some = batch.thinned(STRIDE)
     level, levels = some["level"], told_levels(actors.spec)
     dcm = (draws.uniform(level.numel() // members) * symbols).long().clamp(max=symbols - 1).view_as(level)
     history = some.history("ue", actors.memory)

@@ -13,7 +13,6 @@ from emergentmac.core.random import Streams
 from emergentmac.radio import link
 
 aten = torch.ops.aten
-MIXED = pytest.mark.xfail(raises=RuntimeError, reason="OptionHead joins a CPU identity matrix to the device's features")
 
 
 class Waits(TorchDispatchMode):
@@ -70,10 +69,10 @@ def test_draws_and_link_adaptation_do_not_wait():
 @pytest.mark.parametrize(
     "keys",
     [
-        pytest.param({}, marks=MIXED),
+        {},
         {"algorithm": "mappo", "scenario": "bitmap", "M": 4, "kappa": 0.1},
         {"algorithm": "maddpg", "scenario": "contiguous", "M": 2, "cbler": 0.1, "scenario.fading": "jakes"},
-        pytest.param({"scenario": "contiguous", "M": 2, "reward": "jfi"}, marks=MIXED),
+        {"scenario": "contiguous", "M": 2, "reward": "jfi", "prior": "none"},
     ],
     ids=lambda keys: "-".join(map(str, keys.values())),
 )

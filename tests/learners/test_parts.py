@@ -87,7 +87,7 @@ def test_the_prior_gives_a_working_start_at_any_vocabulary(small, cell, down, up
 
 
 def test_without_the_prior_no_symbol_or_action_is_favoured(small):
-    learner = Training(small(scenario="contiguous", prior="none")).learner
+    learner = Training(small(scenario="contiguous", prior="none", network="set")).learner
     learner.collect()
     for name, options in [("action", 37), ("ucm", 9), ("dcm", 37)]:
         head = learner.heads(learner.batches()[0])[name]
@@ -132,3 +132,14 @@ def test_with_lossy_messages_the_prior_starts_as_robust_as_a_configured_grant(sm
 
     assert scores() == pytest.approx(1)
     assert scores(**{"prior.standing": False}) < 0.9
+
+
+@pytest.mark.parametrize(
+    ("keys", "visits"),
+    [({"algorithm.updates": 12}, 1), ({"algorithm": "mappo"}, 1), ({"algorithm": "mappo", "algorithm.passes": 3}, 3)],
+)
+def test_a_round_visits_every_stored_slot_equally_often(small, keys, visits):
+    learner = Training(small(seeds=2, **keys)).learner
+    learner.collect()
+    rows = torch.cat([batch.start + batch.slot for batch in learner.batches()])
+    assert rows.unique(return_counts=True)[1].tolist() == [visits] * (2 * 32 * 24)

@@ -1,0 +1,100 @@
+"""Learning from scratch: nothing is planted, the bonuses measure what they say, and a language emerges."""
+
+import math
+
+import pytest
+import torch
+
+from emergentmac.analysis.interventions import fitness_of, intervene
+from emergentmac.api.settings import resolve
+from emergentmac.api.training import Training
+from emergentmac.core.errors import ConfigError
+from emergentmac.core.random import Streams, generator
+from emergentmac.core.rollout import play
+from emergentmac.learners.usage import information, probe
+
+
+def probed(learner):
+    learner.collect()
+    return probe(learner.actors, learner.batches()[0], learner.draws("probe", 1))
+
+
+@pytest.fixture
+def learner(small):
+    keys = {"scenario": "contiguous", "M": 3, "prior": "none", "seeds": 2, "episodes": 10_000}
+    return Training(small(**keys, **{"algorithm.round_episodes": 128, "algorithm.batch": 2048})).learner
+
+
+def test_one_switch_chooses_the_learner_the_network_and_the_bonuses():
+    def chosen(**keys):
+        flat = resolve(keys).flat
+        return flat["algorithm"], flat["network"], flat["algorithm.lenient_episodes"] > 0
+
+    assert chosen() == ("maddpg_plus", "set", False)
+    assert chosen(prior="none") == ("mappo", "grounded", True)
+    assert chosen(prior="none", algorithm="maddpg_plus") == ("maddpg_plus", "grounded", True)
+    assert chosen(prior="none", algorithm="maddpg") == ("maddpg", "mlp", False)
+    with pytest.raises(ConfigError, match="Add prior=none"):
+        resolve({"network": "grounded"})
+
+
+def test_information_has_its_closed_forms():
+    flip = 0.1
+    tables = torch.tensor([[[5.0, 0], [0, 5]], [[2, 6], [1, 3]], [[1 - flip, flip], [flip, 1 - flip]]])
+    symmetric_channel = math.log(2) + flip * math.log(flip) + (1 - flip) * math.log(1 - flip)
+    assert information(tables).tolist() == pytest.approx([math.log(2), 0, symmetric_channel], abs=1e-4)
+
+
+def test_at_the_start_no_symbol_differs_from_another(learner):
+    actors = learner.actors
+    for table in (*actors.leans(), actors.avoidance(), actors.encoder.dcm_kinds(), actors.encoder.ucm_features):
+        assert not table.any()
+    usage = probed(learner)
+    assert information(usage.actions_by_dcm).max() < 1e-3
+    assert information(usage.ucms_by_level).max() < 1e-3
+
+
+def test_a_ue_that_only_shares_a_routine_with_the_bs_earns_no_listening_bonus(learner):
+    """The stored DCMs are made to match the actions exactly, and the UE still does not read them."""
+    learner.actors.action_head.weight.data *= 1000
+    learner.collect()
+    fields = learner.replay.fields
+    fields["heard"].copy_(fields["action"])
+    usage = probe(learner.actors, learner.batches()[0], learner.draws("probe", 1))
+    assert information(usage.actions_by_dcm).max() < 0.05
+
+
+def test_each_members_symbols_take_the_features_of_what_they_cause(learner):
+    actors, encoder = learner.actors, learner.actors.encoder
+    codes = torch.stack([torch.randperm(7, generator=generator("code", member)) for member in range(2)])
+    actors.listen.data = torch.eye(7)[codes]
+    actors.report.data[:, 0, 3] = actors.report.data[:, 1:, 1] = 1
+    usage = probed(learner)
+    for _ in range(20):
+        actors.ground(usage)
+    assert information(usage.actions_by_dcm).tolist() == pytest.approx([math.log(7)] * 2, abs=0.02)
+    assert torch.allclose(encoder.dcm_features, encoder.action_features[codes], atol=1e-3)
+    assert torch.equal(encoder.dcm_lengths.argmax(-1), learner.spec.footprint.sum(-1).long()[codes])
+    has_data = encoder.ucm_features[..., 0]
+    assert has_data[:, [3, 1]].flatten().tolist() == pytest.approx([0, 1, 0, 1], abs=1e-3)
+
+
+def test_penalties_grow_to_their_full_size(small):
+    learner = Training(small(prior="none", **{"algorithm.lenient_episodes": 100})).learner
+    slots = list(play(learner.task.scenario, learner.explorer(), Streams.of("test", [0], 50)))
+    received, discarded = slots[-1].after.received_bits.sum().item() / 1024, slots[-1].after.discarded.sum().item()
+    assert discarded > 100
+    for learner.episodes, share in [(0, 0), (25, 0.25), (100, 1), (500, 1)]:
+        assert learner.rewards(slots)[0].sum().item() == pytest.approx(received - share * discarded, abs=0.1)
+
+
+def test_a_language_emerges_that_beats_the_thesis_baseline_and_is_needed():
+    training = Training(resolve({"prior": "none", "episodes": 10_000, "evaluation.test_episodes": 500}))
+    training.run()
+    bench = training.bench
+    learned = bench.member(0, training.best[0]["weights"])
+    intact = fitness_of(bench.test, learned)
+    assert intact.mean() > 1.05 * fitness_of(bench.test, bench.baseline("contention_free")).mean()
+    for trial in intervene(bench.test, learned, intact):
+        if trial["direction"] == "downlink":
+            assert trial["fitness"]["mean"] < 0.9 * intact.mean()
