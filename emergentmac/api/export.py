@@ -8,6 +8,7 @@ import torch
 
 from emergentmac.analysis.explanation import rules_of
 from emergentmac.analysis.facts import at_most
+from emergentmac.analysis.interventions import fitness_of
 from emergentmac.analysis.wording import action_name
 from emergentmac.api.assembly import build_actors, check_fits, fittest_member, load_members
 from emergentmac.api.assessment import Bench
@@ -40,7 +41,8 @@ def export(run: Path) -> dict[str, Any]:
         load_members(actors, [fittest["weights"]])
         models, description = to_onnx(bench, actors)
         source = {"labels": labels_of(settings), "seed": fittest["seed"], **fingerprint(run)}
-        rules = rules_of(bench.evaluation, bench.test, bench.greedy(actors), stands_of(bench))
+        policy = bench.greedy(actors)
+        rules = rules_of(bench.evaluation, bench.test, policy, stands_of(bench), fitness_of(bench.test, policy))
         for name, model in models.items():
             write_bytes(run / name, model)
         write_json(run / "rules.json", source | rules)

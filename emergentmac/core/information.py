@@ -22,8 +22,8 @@ def labels(vectors: Tensor) -> Tensor:
 
 def _surprisal(*samples: Tensor) -> Tensor:
     """-log2 of how often each sample's combination of values occurs."""
-    label = labels(torch.stack(samples, dim=-1))
-    return -(label.flatten().bincount() / label.numel()).log2()[label]
+    label = labels(torch.stack(samples).movedim(0, -1))  # each sample stays in one piece in memory
+    return -(label.flatten().bincount() / label.numel()).log2().take(label)
 
 
 def pointwise_information(x: Tensor, y: Tensor) -> Tensor:

@@ -14,7 +14,8 @@ from emergentmac.learners.policy import Policy
 
 def distilled(scenario, protocol, stands):
     test = Episodes(scenario, "test", 200)
-    found = json.loads(json.dumps(rules_of(Episodes(scenario, "evaluation", 100), test, protocol, stands)))
+    rules = rules_of(Episodes(scenario, "evaluation", 100), test, protocol, stands, fitness_of(test, protocol))
+    found = json.loads(json.dumps(rules))
     again = fitness_of(test, Rules.from_json(found["protocol"]))
     assert again.double().mean().item() == found["fitness"]["mean"]
     return found

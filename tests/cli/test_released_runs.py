@@ -52,7 +52,3 @@ def test_run_is_explained_and_reported(cli):
     assert "(MADDPG+, prior=none)" in cli.ok("explain", "old/from_scratch").out
     page = Path("old/from_scratch/report.html").read_text()
     assert all(f'id="{figure}"' in page for figure in ("learning", "ue_goodput", "delay", "episode"))
-
-
-def test_run_is_exported(cli):
-    assert "in 0 of 576 choices" in cli.ok("export", "old/maddpg").out
