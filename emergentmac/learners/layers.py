@@ -118,7 +118,7 @@ class SetTrunk(nn.Module):
         members, ues, _ = self.of_later.shape
         by_ue = rows.view(members, -1, *rows.shape[1:]).transpose(1, 2)
         hidden: Tensor = self.first(by_ue.reshape(members, -1, rows.shape[-1])).relu()
-        stacked, width = hidden.view(members, ues, -1), hidden.shape[-1]
+        stacked, width = hidden.reshape(members, ues, -1), hidden.shape[-1]
         everyone, later = (mean.bmm(stacked).view(members, -1, width) for mean in (self.of_all, self.of_later))
         common: Tensor = self.everyone(everyone) + (self.own.bias + self.later.bias)
         joined = hidden.bmm(self.own.weight).baddbmm_(later, self.later.weight)

@@ -23,9 +23,9 @@ def test_each_member_has_its_own_product_and_table(members, outputs):
     assert torch.equal(look_up(weight, index), torch.cat(rows))
 
 
-@pytest.mark.parametrize(("members", "ues"), [(1, 1), (1, 4), (2, 5)])
-def test_the_trunk_joins_each_row_to_the_mean_of_all_and_of_the_later_ones(members, ues):
-    trunk = SetTrunk([generator("test", member) for member in range(members)], ues, 6, 20)
+@pytest.mark.parametrize(("members", "ues", "width"), [(1, 1, 20), (1, 4, 20), (1, 3, 4), (2, 5, 20)])
+def test_the_trunk_joins_each_row_to_the_mean_of_all_and_of_the_later_ones(members, ues, width):
+    trunk = SetTrunk([generator("test", member) for member in range(members)], ues, 6, width)
     for number, weight in enumerate(trunk.parameters()):
         weight.data += 0.01 * number
     rows = random(members * 3, ues, 6)
