@@ -41,8 +41,11 @@ class GroundedSettings(SetSettings):
     bound_to = ("network.gain", "network.overlap_gain")
     defaults: ClassVar[Flat] = {
         "episodes": 100_000,
-        "algorithm.group": 16,
-        "algorithm.entropy": 0.15,
+        "algorithm.entropy": lambda c: round(0.3 / math.sqrt(c["U"]), 3),  # each UE's part of the advantage shrinks so
+        # A grid has many more symbols to sort out, so its advantages need less noise, and its bonuses longer.
+        "algorithm.group": lambda c: 32 if "M" in c else 16,
+        "algorithm.gae": lambda c: 0.7 if "M" in c else 0.8,
+        "algorithm.bonus_share": lambda c: 1.0 if "M" in c else 0.7,
         "algorithm.listening": 1.0,
         "algorithm.telling": 0.2,
         "algorithm.lenient_episodes": 4000,
@@ -163,7 +166,7 @@ class SetLearnerSettings(LearnerSettings):
     clip: float = setting(0.2, "share by which a stored choice's chance may move before it stops counting", 0, 10)
     listening: float = setting(0.0, "bonus per nat by which a DCM sways a UE's action", 0, 100)
     telling: float = setting(0.0, "bonus per nat that a UE's UCM shares with its buffer level", 0, 100)
-    bonus_share: float = setting(0.7, "share of the budget over which those two bonuses fade to nothing", 0.001, 100)
+    bonus_share: float = setting(1.0, "share of the budget over which those two bonuses fade to nothing", 0.001, 100)
 
 
 @dataclass(frozen=True)
