@@ -27,7 +27,7 @@ SAME_WORK = {
     "MAPPO, against BenchMARL": (
         "benchmarl_mappo:race",
         BENCHMARL | {"split": True, "width": 32, "round_episodes": 256, "batch": 1024, "passes": 1},
-        {"algorithm": "mappo", "prior": "none", "network.width": 32}
+        {"algorithm": "mappo", "prior": "none", "network": "set", "network.width": 32}
         | {"algorithm.round_episodes": 256, "algorithm.batch": 1024, "algorithm.passes": 1},
     ),
 }

@@ -66,6 +66,10 @@ class Learner(LightningModule, ABC):
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         """Named terms, each a mean over the batch, whose sum is minimised."""
 
+    def bonuses(self, batch: Batch) -> dict[str, Tensor]:
+        """Further terms, which hold whatever the loss."""
+        return {}
+
     def optimise(self, groups: list[dict[str, Any]], **options: Any) -> None:
         """Once a learner has built its networks: move them to the device, and hand their weights to Adam."""
         self.to(self.spec.footprint.device)
@@ -150,7 +154,7 @@ class Learner(LightningModule, ABC):
         return Draws([generator(f"{purpose}/{self.updates}", seed) for seed in self.task.seeds], count, 1, self.device)
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
-        terms = self.loss(batch)
+        terms = self.loss(batch) | self.bonuses(batch)
         self.adam.zero_grad()
         # Scaled, so that each member has the gradient that it would have alone.
         torch.autograd.backward(sum(terms.values(), torch.zeros(())) * len(self.task.seeds))

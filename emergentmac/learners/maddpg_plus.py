@@ -55,7 +55,7 @@ class MaddpgPlus(SetLearner):
             residual, scores = residual / spread, {name: x / spread[:, None, None] for name, x in scores.items()}
         for name, head in heads.items():
             terms[name] = actor_loss(head, chances[name], scores[name], residual, self.entropy, settings.clip)
-        return terms | self.bonuses(batch)
+        return terms
 
     def after_update(self) -> None:
         super().after_update()

@@ -29,7 +29,7 @@ class Mappo(SetLearner):
         terms = {"value": (self.critic(batch["critic"])[0] - batch["return"]).square().mean()}
         for name, head in self.heads(batch).items():
             terms[name] = clipped_loss(head, batch["advantage"], self.settings.clip, self.entropy)
-        return terms | self.bonuses(batch)
+        return terms
 
     def before_step(self) -> None:
         clip_gradients(self.actor_weights, 1.0)
