@@ -137,7 +137,8 @@ def test_resume_skips_a_finished_run_or_trains_it_further(cli, run):
     assert cli.contents(run) == before
     cli.ok("resume", run, "episodes=512")
     assert cli.summary(run)["train"]["episodes"] == 512
-    assert cli.rows(run / "metrics.csv")[:-1] == rows
+    kept = cli.rows(run / "metrics.csv")[:-1]  # the actors' losses are new columns, once the warm-up is over
+    assert [{column: row[column] for column in rows[0]} for row in kept] == rows
 
 
 def test_diverged_run_names_its_cause_and_keeps_the_best_policy(cli):
