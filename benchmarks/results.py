@@ -28,6 +28,7 @@ STUDIES = {
         [
             "scenario=contiguous",
             "scenario=contiguous T=96",
+            "scenario=contiguous V_DCM=4",
             *(f"scenario=contiguous V_DCM={symbols} episodes=20000" for symbols in (1, 4, 48)),
             "scenario=bitmap cbler=0.1",
         ],
