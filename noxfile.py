@@ -68,7 +68,7 @@ def installs(session: nox.Session) -> None:
 
 @nox.session
 def results(session: nox.Session) -> None:
-    """Train the runs behind docs/results.md, or the studies named, into runs/results. All take over an hour."""
+    """Train the runs behind the docs, or the studies named, into runs/results. All take about 90 minutes."""
     install(session, "test")
     session.run("python", "benchmarks/results.py", "runs/results", *session.posargs)
 
@@ -90,7 +90,7 @@ def agilerl(session: nox.Session) -> None:
 
 @nox.session(requires=["benchmarl", "agilerl"])
 def bench(session: nox.Session) -> None:
-    """Time this package beside BenchMARL and AgileRL, or the sections named, into runs/bench. All take 20 minutes."""
+    """Time this package beside BenchMARL and AgileRL, or the sections named, into runs/bench. All take 16 minutes."""
     install(session, "export,pettingzoo")
     peers = Path(session.virtualenv.location).parent
     session.run("python", "-m", "benchmarks.speed", f"--environments={peers}", *session.posargs)

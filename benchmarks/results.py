@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 from emergentmac.analysis.interventions import fitness_of, intervene
@@ -133,15 +134,17 @@ def tampered(folder: Path) -> dict[str, float]:
     return {trial["kind"]: trial["fitness"]["mean"] for trial in trials if trial["direction"] == "downlink"}
 
 
-def commonest_dcms(summaries: list[dict], action: int) -> str:
-    """For each seed, the DCM that most often comes before an action."""
-    tables = (summary["signalling"]["learned"]["dcm_given_action"].get(str(action)) for summary in summaries)
-    return ", ".join(max(table, key=table.get) if table else "unused" for table in tables)
+def shared_symbols(summaries: list[dict]) -> str:
+    """Over pairs of seeds and the actions that both take, how often one DCM is the commonest before it in both."""
+    tables = (summary["signalling"]["learned"]["dcm_given_action"] for summary in summaries)
+    codes = [{action: max(dcms, key=dcms.get) for action, dcms in table.items()} for table in tables]
+    same = [one[action] == other[action] for one, other in combinations(codes, 2) for action in one.keys() & other]
+    return f"{sum(same)} of {len(same)}"
 
 
 def scratch(parent: Path) -> list[list[str]]:
     head = ["Overrides", "Learned", "Untrained", "Thesis's baseline", "Best hand-made", "Muted", "Shuffled"]
-    rows = [[*head, "DCM for action 1", "Seconds"]]
+    rows = [[*head, "Same DCM", "Seconds"]]
     for overrides in SCRATCH:
         runs = [f"{overrides} seed={seed}" for seed in SCRATCH_SEEDS]
         summaries, trials = (
@@ -159,7 +162,7 @@ def scratch(parent: Path) -> list[list[str]]:
                 f"{statistics.median(untrained):.3f}",
                 *row(overrides, summaries[0], ())[3:5],
                 *(f"{max(trial[kind] for trial in trials):.3f}" for kind in ("mute", "shuffle")),
-                commonest_dcms(summaries, action=1),
+                shared_symbols(summaries),
                 f"{statistics.median(summary['train']['seconds'] for summary in summaries):.0f}",
             ]
         )
