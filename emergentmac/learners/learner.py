@@ -195,7 +195,8 @@ def clip_gradients(weights: Iterable[nn.Parameter], limit: float) -> None:
     if grads:
         norms = torch.cat([grad.flatten(1) for grad in grads], dim=1).norm(dim=1)
         scale = (limit / norms).clamp(max=1)[:, None, None]
-        torch._foreach_mul_(grads, [scale] * len(grads))
+        for grad in grads:
+            grad.mul_(scale)
 
 
 def over_time(slots: Iterable[Tensor]) -> Tensor:
