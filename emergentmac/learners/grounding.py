@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from emergentmac.core.scenario import Scenario, State
 from emergentmac.learners.actors import SetActors
 from emergentmac.learners.frames import feature_widths
-from emergentmac.learners.layers import Generators, per_member
+from emergentmac.learners.layers import Generators, marks, per_member
 from emergentmac.learners.prior import Prior, overlaps
 from emergentmac.learners.settings import GroundedSettings
 from emergentmac.learners.usage import Usage, told_levels
@@ -43,8 +43,8 @@ class GroundedActors(SetActors):
         self.report = per_member(torch.zeros(told_levels(spec), up), count)
         self.avoid = per_member(torch.zeros(1, 1), count)
         self.register_buffer("overlaps", overlaps(spec), persistent=False)
-        lengths = nn.functional.one_hot(spec.footprint.sum(-1).long().cpu(), spec.footprint.shape[1] + 1)
-        self.register_buffer("lengths", lengths.float(), persistent=False)
+        lengths = marks(spec.footprint.sum(-1).long().cpu(), spec.footprint.shape[1] + 1)
+        self.register_buffer("lengths", lengths, persistent=False)
 
     def leans(self) -> tuple[Tensor, Tensor]:
         return self.gain * self.listen, self.gain * self.report

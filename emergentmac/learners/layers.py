@@ -41,6 +41,11 @@ def look_up(table: Tensor, index: Tensor) -> Tensor:
     return table.flatten(0, -2).index_select(0, index.flatten()).view(*index.shape, -1)
 
 
+def marks(index: Tensor, kinds: int) -> Tensor:
+    """One-hot floats, without the range check by which torch's `one_hot` may wait for the device."""
+    return torch.zeros(*index.shape, kinds, device=index.device).scatter_(-1, index[..., None], 1.0)
+
+
 def per_member(start: Tensor, members: int) -> nn.Parameter:
     """A parameter that starts the same for every member."""
     return nn.Parameter(start.expand(members, *start.shape).clone())

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from emergentmac.core.random import Draws
 from emergentmac.core.rollout import Slot
 from emergentmac.learners.flat import FlatActors, FlatCritic
-from emergentmac.learners.layers import over_options
+from emergentmac.learners.layers import marks, over_options
 from emergentmac.learners.learner import Learner, Task, clip_gradients, soft_update
 from emergentmac.learners.policy import Explorer
 from emergentmac.learners.replay import Batch
@@ -21,7 +21,7 @@ Choices = dict[str, Tensor]
 
 def one_hot(scores: Tensor) -> Tensor:
     """Of the highest score."""
-    return torch.zeros_like(scores).scatter_(-1, scores.argmax(-1, keepdim=True), 1.0)
+    return marks(scores.argmax(-1), scores.shape[-1])
 
 
 def gumbel_softmax(logits: Tensor, draws: Draws, settings: MaddpgSettings) -> Tensor:
@@ -75,7 +75,7 @@ class Maddpg(Learner):
         fields = {"ue": explorer.noted("ue"), "bs": explorer.noted("bs"), "reward": (now + of_dcm).sum(-1)}
         played, guided = self.actors.picks_for(slots), self.expert_slots(len(now))[..., None, None]
         for head, options in self.heads.items():
-            theirs = nn.functional.one_hot(played[head], options).float()
+            theirs = marks(played[head], options)
             fields[head] = theirs.where(guided, explorer.noted(head)) if head in self.learned else theirs
         return fields
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from emergentmac.core.random import Draws
 from emergentmac.core.scenario import Spec
 from emergentmac.learners.actors import SetActors
-from emergentmac.learners.layers import look_up, over_options
+from emergentmac.learners.layers import look_up, marks, over_options
 from emergentmac.learners.replay import Batch
 
 STRIDE = 4
@@ -47,15 +47,10 @@ def probe(actors: SetActors, batch: Batch, draws: Draws) -> Usage:
         return rows.reshape(members, -1, rows.shape[-1]).mT @ columns.reshape(members, -1, columns.shape[-1])
 
     return Usage(
-        paired(_marks(dcm, symbols) * (level > 0)[..., None], action),
-        paired(_marks(level.clamp(max=levels - 1), levels), ucm),
+        paired(marks(dcm, symbols) * (level > 0)[..., None], action),
+        paired(marks(level.clamp(max=levels - 1), levels), ucm),
         paired(ucm.detach(), some["ue"][..., : encoder.ue_seen_width]),
     )
-
-
-def _marks(index: Tensor, kinds: int) -> Tensor:
-    """One-hot floats, without the range check by which `one_hot` would wait for the device."""
-    return torch.zeros(*index.shape, kinds, device=index.device).scatter_(-1, index[..., None], 1.0)
 
 
 def information(counts: Tensor) -> Tensor:
