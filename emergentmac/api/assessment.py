@@ -11,6 +11,7 @@ from emergentmac.api.results import Results
 from emergentmac.api.rivals import checked_rivals
 from emergentmac.api.settings import Settings
 from emergentmac.core.protocol import Protocol
+from emergentmac.core.scenario import Scenario
 from emergentmac.evaluation.coordination import Transcript
 from emergentmac.evaluation.samples import Sampler
 from emergentmac.evaluation.scoring import Episodes, Scores, mean, per_episode
@@ -64,8 +65,9 @@ class Bench:
     def greedy(self, actors: Actors) -> Protocol:
         return with_expert(Policy(actors), self.expert(), self.settings.mode.learned)
 
-    def expert(self) -> Protocol:
-        return self.baseline(next(iter(self.rivals.baselines)))
+    def expert(self, elsewhere: Scenario[Any] | None = None) -> Protocol:
+        name, baseline = next(iter(self.rivals.baselines.items()))
+        return baseline.build(elsewhere or self.scenario, **self.parameters(name))
 
     def results(self, protocol: dict[str, Any] | None) -> Results:
         """Test the baselines and, if there is one, a stored protocol with its untrained form."""

@@ -7,22 +7,38 @@ from functools import partial
 from typing import Any, ClassVar, get_type_hints
 
 from emergentmac.core.errors import ConfigError
-from emergentmac.core.settings import Flat, Group, build, choose, setting, suggestion
+from emergentmac.core.settings import Flat, Group, as_number, build, choose, setting, suggestion
 from emergentmac.learners import q_settings
 from emergentmac.learners.q_settings import QSettings
 from emergentmac.learners.settings import (
     ALGORITHMS,
     NETWORKS,
     PRIORS,
+    BidSettings,
     GroundedSettings,
     LearnerSettings,
     NetworkSettings,
     PriorSettings,
+    SetLearnerSettings,
     SignallingSettings,
 )
 from emergentmac.scenarios import underlay_settings
-from emergentmac.scenarios.settings import REWARDS, SCENARIOS, CellSettings, RewardSettings
+from emergentmac.scenarios.settings import REWARDS, SCENARIOS, CellSettings, GridSettings, RewardSettings
 from emergentmac.scenarios.underlay_settings import PaySettings, QoeSettings, SpectrumSettings
+
+
+def _default_algorithm(given: Flat) -> str:
+    """On the shipped grids, `knapsack`, unless a key asks for what it does not do."""
+    if given.get("prior") == "none":
+        return "mappo"
+    plain = (
+        given["scenario"] in ("contiguous", "bitmap")
+        and given["mode"] == "emergence"
+        and not given.keys() & {"prior", "network"}
+        and not any(as_number(key, given.get(key, 0)) for key in ("kappa", "cbler"))  # messages had better stand
+        and as_number("V_DCM", given.get("V_DCM", 2)) > 1
+    )
+    return "knapsack" if plain or given.get("prior") == "grants" or given.get("network") == "bids" else "maddpg_plus"
 
 
 @dataclass(frozen=True)
@@ -31,7 +47,7 @@ class RunSettings(Group):
 
     defaults: ClassVar[Flat] = {
         "scenario": "slotted",
-        "algorithm": lambda c: "mappo" if c.get("prior") == "none" else "maddpg_plus",
+        "algorithm": _default_algorithm,
         "mode": "emergence",
     }
 
@@ -240,6 +256,15 @@ def _check_mix(settings: Settings) -> None:
         raise ConfigError(
             f"network={flat['network']} learns its symbols from scratch. Add prior=none, or drop network."
         )
+    if isinstance(settings.network, BidSettings) and not (
+        isinstance(settings.scenario, GridSettings) and flat["V_DCM"] > 1
+    ):
+        raise ConfigError(
+            f"algorithm={flat['algorithm']} grants RBs by DCM, which scenario={flat['scenario']} "
+            f"V_DCM={flat['V_DCM']} cannot. Use algorithm=maddpg_plus."
+        )
+    if isinstance(settings.algorithm, SetLearnerSettings) and (settings.algorithm.fewest_ues or 0) > flat["U"]:
+        raise ConfigError(f"algorithm.fewest_ues={flat['algorithm.fewest_ues']} is over U={flat['U']}. Raise U.")
     _check_expert(settings)
     if settings.evaluation.offset >= settings.scenario.T:
         raise ConfigError(f"evaluation.offset={flat['evaluation.offset']} outlasts T={flat['T']}. Keep it under T.")
@@ -294,8 +319,10 @@ def _check_expert(settings: Settings) -> None:
 def estimate_memory_gb(settings: Settings) -> float:
     """A rough peak: the libraries, the replay buffer with its checkpoint, and the widest batch."""
     cell, learner, network = settings.scenario, settings.algorithm, settings.network
-    frame = 16 + 2 * cell.resources + cell.V_UCM + cell.V_DCM
-    row = 12 * network.width + 3 * network.memory * frame + 6 * (cell.actions + cell.V_UCM + cell.V_DCM)
+    frame, options = 16 + 2 * cell.resources + cell.V_UCM + cell.V_DCM, cell.actions + cell.V_DCM
+    if isinstance(network, BidSettings):
+        frame, options = 20, (cell.resources + 1) ** 2 // 2
+    row = 12 * network.width + 3 * network.memory * frame + 6 * (options + cell.V_UCM)
     replay = 3 * learner.stored_episodes * cell.T * frame
     played = max(settings.evaluation.test_episodes, settings.evaluation.episodes)
     batch = max(learner.batch * row, played * (row // 4 + 4 * cell.T))

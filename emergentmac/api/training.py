@@ -1,17 +1,35 @@
 """One training run in memory: the learner, evaluation at intervals, and the fittest policies so far."""
 
 import pkgutil
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from emergentmac.api.assembly import build_actors, check_fits, fittest_member, load_members, member_weights, seeds_of
+import torch
+
+from emergentmac.api.assembly import (
+    build_actors,
+    build_scenario,
+    check_fits,
+    fittest_member,
+    load_members,
+    member_weights,
+    seeds_of,
+)
 from emergentmac.api.assessment import Bench
 from emergentmac.api.results import Results
 from emergentmac.api.rounds import Rounds
 from emergentmac.api.settings import Settings
+from emergentmac.core.random import generator
 from emergentmac.core.scenario import Ratio
 from emergentmac.evaluation.scoring import split
 from emergentmac.evaluation.statistics import estimate
 from emergentmac.learners.learner import Learner, Task
+from emergentmac.learners.settings import SetLearnerSettings
+from emergentmac.scenarios.settings import CellSettings, GridSettings
+
+LOADS = 5
+"""A range of loads is cut into this many, evenly spaced."""
 
 
 class Training(Rounds[Learner]):
@@ -35,11 +53,19 @@ class Training(Rounds[Learner]):
             ir_bonus=settings.reward.ir_bonus,
             offset=settings.evaluation.offset,
         )
+        if isinstance(settings.algorithm, SetLearnerSettings) and settings.algorithm.cell_changes:
+            task = replace(task, in_round=partial(self._in_round, task, settings.algorithm))
         super().__init__(settings, pkgutil.resolve_name(settings.algorithm.target)(task, settings.algorithm))
         self.best: list[dict[str, Any]] = [
             {"seed": seed, "fitness": None, "episodes": 0, "weights": member_weights(actors, member)}
             for member, seed in enumerate(self.seeds)
         ]
+
+    def _in_round(self, task: Task, ranges: SetLearnerSettings, episodes: int) -> Task:
+        settings = replace(self.bench.settings, scenario=drawn_cell(self.bench.settings.scenario, ranges, episodes))
+        scenario = build_scenario(settings)
+        actors = build_actors(settings, scenario, self.seeds)
+        return replace(task, scenario=scenario, actors=actors, expert=self.bench.expert(scenario))
 
     def _evaluation_is_due(self) -> bool:
         budget, checks = self.settings.run.episodes, self.bench.settings.evaluation.checks
@@ -87,3 +113,13 @@ class Training(Rounds[Learner]):
 
     def _results(self) -> Results:
         return self.bench.results(self.protocol())
+
+
+def drawn_cell(cell: CellSettings, ranges: SetLearnerSettings, episodes: int) -> CellSettings:
+    """The cell of the round that follows that many episodes. It is the same for every seed."""
+    draws = generator("cell", episodes)
+    ues = int(torch.randint(ranges.fewest_ues or cell.U, cell.U + 1, (), generator=draws))
+    load = 1 - (1 - ranges.lightest_load) * int(torch.randint(LOADS, (), generator=draws)) / (LOADS - 1)
+    if isinstance(cell, GridSettings) and cell.density:  # or a lower p_a would only make the SDUs larger
+        cell = replace(cell, density=cell.density * load)
+    return replace(cell, U=ues, p_a=cell.p_a * load)

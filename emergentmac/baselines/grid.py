@@ -1,10 +1,11 @@
 """Hand-made schedulers for the grid scenarios. A grant's symbol is the number of its action."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn.functional import max_pool2d
+from torch.nn.functional import max_pool2d, pad
 
 from emergentmac.core.protocol import BsFrame, Genie, Observation, Protocol, UeFrame, Vocabulary, unless_zero
 from emergentmac.core.random import Draws
@@ -56,18 +57,12 @@ class ProportionalFair(Protocol):
         return unless_zero(grants(self.scenario, owners))
 
 
-class AlphaFair(ProportionalFair):
-    """An alpha-fair scheduler that counts grants in flight and leaves no RB idle.
+class WorkConserving(ProportionalFair):
+    """Schedulers that count grants in flight and leave no RB idle. They differ in each UE's claim to one more RB."""
 
-    `spare` weighs an RB beyond a UE's request against one within it.
-    """
-
-    def __init__(self, scenario: Grid, alpha: Tensor | float, spare: Tensor | float) -> None:
+    def __init__(self, scenario: Grid) -> None:
         super().__init__(scenario)
-        self.alpha, self.spare = alpha, spare
-        bounds = torch.arange(len(scenario.units) + 1, device=scenario.device)
-        offset = bounds[:-1] - bounds[:, None, None]
-        self.runs = scenario.number((offset >= 0) & (offset < bounds[:, None]))  # actions, by first unit and count
+        self.runs = scenario.run_actions()
 
     def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
         unserved = frame.seen["level"] - self.scenario.rbs.take(frame.dcm)
@@ -77,25 +72,90 @@ class AlphaFair(ProportionalFair):
         in_flight = self.scenario.rbs.take(frame.dcm)
         return unless_zero(self.schedule(frame.seen, (frame.ucm - in_flight).clamp(min=0), in_flight))
 
+    @abstractmethod
+    def facts(self, seen: Observation, in_flight: Tensor | int) -> tuple[Tensor, ...]:
+        """What `claim` needs to know of each UE: floats [B, U]."""
+
+    @abstractmethod
+    def claim(self, granted: Tensor, request: Tensor, *facts: Tensor) -> Tensor:
+        """A UE's claim to one more RB."""
+
     def schedule(self, seen: Observation, request: Tensor, in_flight: Tensor | int) -> Tensor:
         """Each UE's action, given the RBs that it wants and those already on their way."""
         scenario = self.scenario
-        share_bits = scenario.capacity_bits / scenario.spec.ues
-        per_rb = seen["efficiency"] * (RES_PER_RB / share_bits)
-        # The RB at stake counts half, which makes the claim its utility at the midpoint.
-        served = seen["received_bits"] / share_bits + 1 + (in_flight + 0.5) * per_rb
-
-        def claim(granted: Tensor, per_rb: Tensor, served: Tensor, wanted: Tensor) -> Tensor:
-            excess = granted - wanted
-            weight = torch.where(excess < 0, 1.0, self.spare / (1 + excess))
-            return (weight * per_rb).log() - self.alpha * served.addcmul(granted, per_rb).log()
-
-        owners = hand_out(scenario, claim, per_rb, served, request.float())
+        owners = hand_out(scenario, self.claim, request.float(), *self.facts(seen, in_flight))
         if len(set(scenario.units)) > 1:
             return grants(scenario, owners)
         # The units are interchangeable, so each UE's can lie side by side.
         counts = owners.new_zeros(len(owners), scenario.spec.ues + 1).scatter_add_(-1, owners, torch.ones_like(owners))
         return self.runs[counts.cumsum(-1) - counts, counts][:, :-1]
+
+
+class RoundRobin(WorkConserving):
+    """Blind to the channel: units are dealt one at a time, to requesters first. The first UE in turn moves on."""
+
+    def reset(self, draws: Draws) -> None:
+        ues = self.scenario.spec.ues
+        self.turn = draws.zeros(ues) - torch.arange(ues, device=draws.device) / ues
+
+    def facts(self, seen: Observation, in_flight: Tensor | int) -> tuple[Tensor, ...]:
+        self.turn = self.turn.roll(len(self.scenario.units), -1)
+        return (self.turn,)
+
+    def claim(self, granted: Tensor, request: Tensor, *facts: Tensor) -> Tensor:
+        (turn,) = facts
+        return turn - granted + self.scenario.settings.M * (granted < request)
+
+
+class AlphaFair(WorkConserving):
+    """An alpha-fair scheduler; at `alpha` = 0, max-rate. `spare` weighs an RB beyond a request against one within."""
+
+    def __init__(self, scenario: Grid, alpha: Tensor | float, spare: Tensor | float) -> None:
+        super().__init__(scenario)
+        self.alpha, self.spare = alpha, spare
+
+    def facts(self, seen: Observation, in_flight: Tensor | int) -> tuple[Tensor, ...]:
+        share_bits = self.scenario.capacity_bits / self.scenario.spec.ues
+        per_rb = seen["efficiency"] * (RES_PER_RB / share_bits)
+        # The RB at stake counts half, which makes the claim its utility at the midpoint.
+        return per_rb, seen["received_bits"] / share_bits + 1 + (in_flight + 0.5) * per_rb
+
+    def claim(self, granted: Tensor, request: Tensor, *facts: Tensor) -> Tensor:
+        """The logarithm of the RB's utility."""
+        (per_rb, served), excess = facts, granted - request
+        weight = torch.where(excess < 0, 1.0, self.spare / (1 + excess))
+        return (weight * per_rb).log() - self.alpha * served.addcmul(granted, per_rb).log()
+
+
+class CoarseAlphaFair(AlphaFair):
+    """`AlphaFair` in the cell's own vocabulary: of the splits that its DCMs can name, the one with most utility.
+
+    A report counts steps, the top one being `reach` fair shares of the band. It is rounded up once it
+    passes the share `slack` of a step.
+    """
+
+    def __init__(
+        self, scenario: Grid, alpha: Tensor | float, spare: Tensor | float, reach: Tensor | float, slack: Tensor | float
+    ) -> None:
+        super().__init__(scenario, alpha, spare)
+        cell, self.vocabulary, self.slack = scenario.settings, scenario.spec.vocabulary, slack
+        self.book = scenario.codebook(cell.V_DCM)
+        self.rbs = scenario.rbs.take(self.book.actions)
+        step = reach * max(1, cell.M / cell.U) / max(1, cell.V_UCM - 1)
+        self.step = torch.as_tensor(step, device=scenario.device).clamp(min=1)
+
+    def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
+        steps = (frame.seen["level"] - self.rbs.take(frame.dcm)) / self.step
+        report = (steps - self.slack).ceil().long().clamp(0, self.vocabulary.uplink - 1)
+        return self.book.actions.take(frame.dcm), unless_zero(report)
+
+    def bs(self, frame: BsFrame) -> Tensor:
+        book, in_flight = self.book, self.rbs.take(frame.dcm)
+        request = ((frame.ucm * self.step).round() - in_flight).clamp(min=0)
+        granted = torch.arange(book.units, device=in_flight.device) * (self.scenario.settings.M / book.units)
+        claims = self.claim(granted[:, None, None], request, *self.facts(frame.seen, in_flight))  # [units, B, U]
+        utility = pad((claims - claims.amax((0, 2), keepdim=True)).exp().cumsum(0), (0, 0, 0, 0, 1, 0))
+        return unless_zero(book.lay_out(book.best(utility[book.sizes].permute(1, 2, 0))))
 
 
 class GridGenie(Genie):

@@ -1,14 +1,15 @@
 """Which hand-made protocols and yardsticks each scenario has."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 from torch import Tensor
 
 from emergentmac.baselines.fluid import fluid_bound
-from emergentmac.baselines.grid import AlphaFair, GridGenie, ProportionalFair, Static
-from emergentmac.baselines.slotted import ContentionBased, ContentionFree, Pipelined, SlottedGenie
+from emergentmac.baselines.grid import AlphaFair, CoarseAlphaFair, GridGenie, ProportionalFair, RoundRobin, Static
+from emergentmac.baselines.slotted import Backoff, ContentionBased, ContentionFree, Pipelined, SlottedGenie
 from emergentmac.core.protocol import Protocol
 from emergentmac.core.random import Streams
 from emergentmac.core.scenario import Scenario
@@ -24,6 +25,9 @@ class Baseline:
     kind: Literal["hand-made", "reference", "bound"] = "hand-made"
     grid: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """The values of each parameter that tuning tries."""
+    by_turns: bool = False
+    """Tune one parameter at a time until none moves, in place of trying every mix."""
+    applies: Callable[[Any], bool] = lambda scenario: True
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,22 @@ class Rivals:
 
 
 ALPHAS = (0.5, 1, 2, 4, 8)
+SPARES = (0.02, 0.1, 0.3, 0.6, 1)
 ACCESS_CHANCES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.85, 1)
+
+
+def is_coarse(scenario: Grid) -> bool:
+    """Whether the cell has fewer symbols than `alpha_fair` uses, yet enough for a grant."""
+    cell = scenario.settings
+    return cell.V_DCM > 1 and (cell.actions > cell.V_DCM or cell.V_UCM <= cell.M)
+
 
 RIVALS: dict[type, Rivals] = {
     Slotted: Rivals(
         {
             "contention_free": Baseline(ContentionFree),
             "contention_based": Baseline(ContentionBased, grid={"p_t": ACCESS_CHANCES}),
+            "backoff": Baseline(Backoff, grid={"window": (1, 2, 3, 4, 8, 16, 64), "doublings": (1, 2, 5)}),
             "pipelined": Baseline(Pipelined),
             "genie": Baseline(SlottedGenie, "bound"),
         }
@@ -50,7 +63,20 @@ RIVALS: dict[type, Rivals] = {
         {
             "pf": Baseline(ProportionalFair),
             "static": Baseline(Static),
-            "alpha_fair": Baseline(AlphaFair, grid={"alpha": ALPHAS, "spare": (0.02, 0.1, 0.3, 0.6, 1)}),
+            "round_robin": Baseline(RoundRobin),
+            "max_rate": Baseline(partial(AlphaFair, alpha=0), grid={"spare": SPARES}),
+            "alpha_fair": Baseline(AlphaFair, grid={"alpha": ALPHAS, "spare": SPARES}),
+            "alpha_fair_coarse": Baseline(
+                CoarseAlphaFair,
+                grid={
+                    "alpha": (0, *ALPHAS),
+                    "spare": SPARES,
+                    "reach": (1, 2, 3, 4, 6, 8),
+                    "slack": (0, 0.25, 0.5, 0.75),
+                },
+                by_turns=True,
+                applies=is_coarse,
+            ),
             "genie": Baseline(GridGenie, "reference", {"alpha": ALPHAS}),
         },
         {"fluid_bound": fluid_bound},
@@ -60,4 +86,5 @@ RIVALS: dict[type, Rivals] = {
 
 def rivals_of(scenario: Scenario[Any]) -> Rivals:
     """Those registered for the scenario's class, or for its nearest base; none if it has neither."""
-    return next((RIVALS[base] for base in type(scenario).__mro__ if base in RIVALS), Rivals({}))
+    rivals = next((RIVALS[base] for base in type(scenario).__mro__ if base in RIVALS), Rivals({}))
+    return replace(rivals, baselines={name: x for name, x in rivals.baselines.items() if x.applies(scenario)})

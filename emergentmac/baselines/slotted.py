@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from emergentmac.core.protocol import BsFrame, Genie, Protocol, UeFrame, Vocabulary, unless_zero
+from emergentmac.core.random import Draws
 from emergentmac.scenarios.slotted import DELETE, TRANSMIT, TRANSMIT_AND_CLEAR, Slotted
 
 GRANT, ACK = 1, 2
@@ -57,6 +58,28 @@ class ContentionBased(Protocol):
 
     def bs(self, frame: BsFrame) -> Tensor:
         return unless_zero(frame.seen["decoded"].long())
+
+
+class Backoff(ContentionBased):
+    """Binary exponential backoff: wait a random number of slots under a window, transmit, and wait for the ACK.
+
+    The window starts at `window`, and doubles after each failure up to `doublings` times.
+    """
+
+    def __init__(self, scenario: Slotted, window: Tensor | float, doublings: Tensor | float) -> None:
+        self.ues, self.window, self.doublings = scenario.spec.ues, window, doublings
+
+    def reset(self, draws: Draws) -> None:
+        super().reset(draws)
+        self.failures = self.wait = draws.zeros(self.ues, dtype=torch.float32)
+        self.due = draws.zeros(self.ues, dtype=torch.bool)  # the answer to a transmission comes in this slot
+
+    def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
+        acknowledged, just_sent = frame.dcm == 1, frame.action == TRANSMIT
+        self.failures = (self.failures + self.due).clamp(max=self.doublings) * ~acknowledged
+        drawn = (self.draws.uniform(self.ues) * self.window * self.failures.exp2()).floor()
+        self.wait, self.due = torch.where(self.due, drawn, self.wait - 1), just_sent
+        return torch.where(acknowledged, DELETE, ((self.wait <= 0) & ~just_sent) * TRANSMIT), frame.ucm
 
 
 class SlottedGenie(Genie):

@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
+from emergentmac.core.knapsack import Codebook
 from emergentmac.core.protocol import Observation, Vocabulary
 from emergentmac.core.random import Draws
 
@@ -106,3 +107,24 @@ class Scenario(ABC, Generic[State]):
 
         They hold `objective`, and `fitness` before the cost of signalling.
         """
+
+
+class Accounts(NamedTuple):
+    """What the BS knows of each UE, in the terms of a scheduler. Each: float [B, U]."""
+
+    served: Tensor  # bits so far, one slot's fair share being 1
+    efficiency: Tensor  # of its MCS, the cell's mean being 1
+    sdu: Tensor  # RBs that an SDU takes at that MCS
+    decoded: Tensor  # RBs decoded from it in the last slot
+
+
+class Band(Scenario[State]):
+    """A scenario whose resources a BS can share out in runs. A UE's `level` is the resources that it needs."""
+
+    @abstractmethod
+    def codebook(self, symbols: int) -> Codebook:
+        """The grants that this many DCMs can name."""
+
+    @abstractmethod
+    def accounts(self, seen: Observation) -> Accounts:
+        """From the BS's observation alone."""

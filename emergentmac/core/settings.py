@@ -92,7 +92,7 @@ def _checked(key: str, value: Any, kind: Any, rule: Rule) -> Any:
         if not isinstance(value, bool):
             raise ConfigError(f"{key}={value} is neither true nor false. Write {key}=true or {key}=false.")
         return value
-    number = _number(key, value, kind)
+    number = as_number(key, value, kind)
     if rule.low is not None and number < rule.low:
         raise ConfigError(f"{key}={value} is too small. Use {key}={rule.low} or more.")
     if rule.high is not None and number > rule.high:
@@ -100,7 +100,7 @@ def _checked(key: str, value: Any, kind: Any, rule: Rule) -> Any:
     return number
 
 
-def _number(key: str, value: Any, kind: type) -> float:
+def as_number(key: str, value: Any, kind: type = float) -> float:
     if re.fullmatch(r"-?\d+(,\d+)+", str(value)):
         raise ConfigError(f"{key}={value} has a comma. Write one number, with a point for decimals.")
     number = math.nan

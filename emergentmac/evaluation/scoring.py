@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import cycle, product
 from typing import Any
 
 import torch
@@ -64,7 +64,18 @@ class Episodes:
 
     def tune(self, baseline: Baseline) -> dict[str, float]:
         """The baseline's fittest parameters on this set."""
-        candidates = [dict(zip(baseline.grid, values, strict=True)) for values in product(*baseline.grid.values())]
+        grid = baseline.grid
+        if not baseline.by_turns:
+            return self._fittest(baseline, [dict(zip(grid, mix, strict=True)) for mix in product(*grid.values())])
+        best, turns, settled = {name: values[len(values) // 2] for name, values in grid.items()}, cycle(grid), 0
+        while settled < len(grid):
+            name = next(turns)
+            found = self._fittest(baseline, [best, *(best | {name: x} for x in grid[name] if x != best[name])])
+            best, settled = found, settled + 1 if found == best else 1
+        return best
+
+    def _fittest(self, baseline: Baseline, candidates: list[dict[str, float]]) -> dict[str, float]:
+        """Of equals, the first."""
         if len(candidates) == 1:
             return candidates[0]
         at_once = max(1, TUNING_ROWS // (self.count * self.scenario.spec.ues))

@@ -43,6 +43,7 @@ class SetActors(Actors):
         )
         self.bs_picked = Dense(members, encoder.dcm_width, width, gain=1.0)
         self.dcm_head = OptionHead(members, width, encoder.dcm_kinds())
+        self.dcm_head.scores.bias.data[..., 0] = prior.quiet
         self.dcm_repeat, self.ucm_repeat = (Repeat(members, width, stands) for stands in prior.standing)
         self.register_buffer("stay", torch.tensor(prior.stay), persistent=any(prior.standing))
         self.listen = per_member(prior.listen, len(members))

@@ -25,15 +25,15 @@ class Encoder(nn.Module):
 
     def __init__(self, scenario: Scenario[State], prior: Prior) -> None:
         super().__init__()
-        self.ue_features, self.bs_features = scenario.ue_features, scenario.bs_features
-        self.register_buffer("action_features", scenario.spec.action_features.cpu(), persistent=False)
+        self.ue_features, self.bs_features = scenario.ue_features, prior.bs_features
+        self.register_buffer("action_features", prior.action_features, persistent=False)
         self.register_buffer("ucm_features", prior.ucm_features)
         self.register_buffer("dcm_features", prior.dcm_features)
         self.register_buffer("lengths", prior.lengths)
         self.register_buffer("dcm_lengths", prior.dcm_lengths, persistent=False)
         self.register_buffer("places", place_code(scenario.spec.ues), persistent=False)
 
-        self.ue_seen_width, bs_seen_width, self.hidden_width = feature_widths(scenario)
+        self.ue_seen_width, bs_seen_width, self.hidden_width = feature_widths(scenario, prior)
         self.dcm_width = prior.dcm_features.shape[1]
         messages = prior.ucm_features.shape[1] + self.dcm_width
         self.ue_width = self.ue_seen_width + self.action_features.shape[1] + messages
@@ -58,11 +58,11 @@ class Encoder(nn.Module):
         return torch.cat([rows, self.places.expand(len(rows), -1, -1)], dim=-1)
 
 
-def feature_widths(scenario: Scenario[State]) -> tuple[int, int, int]:
+def feature_widths(scenario: Scenario[State], prior: Prior) -> tuple[int, int, int]:
     """Of what a UE sees, of the BS's row for a UE, and of the hidden state's."""
     state = scenario.reset(Draws([torch.Generator()], 1, device=scenario.spec.footprint.device))
     ue_sees, bs_sees = scenario.observe(state)
-    ue, bs, hidden = scenario.ue_features(ue_sees), scenario.bs_features(bs_sees), scenario.hidden_features(state)
+    ue, bs, hidden = scenario.ue_features(ue_sees), prior.bs_features(bs_sees), scenario.hidden_features(state)
     return ue.shape[-1], bs.shape[-1], hidden.shape[-1]
 
 

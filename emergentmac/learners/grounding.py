@@ -33,7 +33,7 @@ class GroundedActors(SetActors):
         down, up = spec.vocabulary.downlink, spec.vocabulary.uplink
         blank: dict[str, Any] = {
             "dcm_features": torch.zeros(down, spec.action_features.shape[1]),
-            "ucm_features": torch.zeros(up, feature_widths(scenario)[0]),
+            "ucm_features": torch.zeros(up, feature_widths(scenario, prior)[0]),
             "dcm_lengths": torch.zeros(down, spec.footprint.shape[1] + 1),
         }
         super().__init__(scenario, network, replace(prior, **blank), members)

@@ -35,6 +35,7 @@ class Task:
     ic_bonus: float
     ir_bonus: float
     offset: int  # of IC and IR
+    in_round: Callable[[int], "Task"] | None = None  # where the cell changes, the task after that many episodes
 
 
 class Learner(LightningModule, ABC):

@@ -14,7 +14,6 @@ class Mappo(SetLearner):
 
     def __init__(self, task: Task, settings: MappoSettings) -> None:
         super().__init__(task, settings)
-        self.actor_weights = list(self.actors.parameters())
         self.optimise([{"params": list(self.parameters())}], betas=(0.9, 0.99), eps=1e-6)
 
     def targets(self, reward: Tensor, critic: Tensor) -> dict[str, Tensor]:
@@ -26,13 +25,17 @@ class Mappo(SetLearner):
         return {"return": own + value, "advantage": team.view(*reward.shape[:2], 1, 1)}
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        terms = {"value": (self.critic(batch["critic"])[0] - batch["return"]).square().mean()}
+        terms = {"value": self.value_loss(self.critic(batch["critic"])[0] - batch["return"])}
         for name, head in self.heads(batch).items():
             terms[name] = clipped_loss(head, batch["advantage"], self.settings.clip, self.entropy)
         return terms
 
+    def value_loss(self, error: Tensor) -> Tensor:
+        """From the error in each UE's value: [B, U]."""
+        return error.square().mean()
+
     def before_step(self) -> None:
-        clip_gradients(self.actor_weights, 1.0)
+        clip_gradients(self.actors.parameters(), 1.0)
 
 
 def generalised_advantages(reward: Tensor, value: Tensor, discount: float, gae: float) -> Tensor:

@@ -39,12 +39,16 @@ class Actors(nn.Module, ABC):
     def schedule(self, history: Tensor, frame: BsFrame, pick: Pick) -> Tensor:
         """The DCM for each UE."""
 
+    def explore(self, history: Tensor, frame: BsFrame, pick: Pick) -> Tensor:
+        """The same, where `pick` samples."""
+        return self.schedule(history, frame, pick)
+
 
 class Policy(Protocol):
     """Plays the actors' likeliest choices."""
 
     def __init__(self, actors: Actors) -> None:
-        self.actors = actors
+        self.actors, self.schedule = actors, actors.schedule
         self.vocabulary = actors.spec.vocabulary
 
     def reset(self, draws: Draws) -> None:
@@ -68,7 +72,7 @@ class Policy(Protocol):
     def bs(self, frame: BsFrame) -> Tensor:
         frame = replace(frame, ucm=self.uplink.read(frame.ucm), dcm=self.downlink.said(frame.dcm))
         history = self.remember("bs", frame, self.actors.encoder.bs(frame))
-        return self.downlink.say(self.actors.schedule(history, frame, self.pick))
+        return self.downlink.say(self.schedule(history, frame, self.pick))
 
     def remember(self, side: str, frame: UeFrame | BsFrame, rows: Tensor) -> Tensor:
         self.history[side] = torch.cat([self.history[side][..., rows.shape[-1] :], rows], dim=-1)
@@ -80,6 +84,10 @@ class Policy(Protocol):
 
 class Explorer(Policy):
     """Samples the actors' choices, and notes its frames and how likely each choice was."""
+
+    def __init__(self, actors: Actors) -> None:
+        super().__init__(actors)
+        self.schedule = actors.explore
 
     def reset(self, draws: Draws) -> None:
         super().reset(draws)

@@ -1,11 +1,13 @@
 """The signalling prior: starting features and logits that plant grants and buffer reports."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from emergentmac.core.protocol import Observation
 from emergentmac.core.scenario import Scenario, Spec
 from emergentmac.learners.settings import PriorSettings, SignallingSettings
 
@@ -16,6 +18,8 @@ MAX_PACKING_GAP = 2
 class Prior:
     """Features of the symbols, and logits that are added to the networks' own."""
 
+    bs_features: Callable[[Observation], Tensor]  # of what the BS sees: [B, U, F]
+    action_features: Tensor  # [A, E_action]
     ucm_features: Tensor  # [V_UCM, E_ucm]
     dcm_features: Tensor  # [V_DCM, E_dcm]
     listen: Tensor  # [V_DCM, A]: for a UE's action, by the DCM that it read
@@ -26,12 +30,14 @@ class Prior:
     place: Tensor  # [U, resources + 1, V_DCM]: for a UE's DCM, by the resources already granted
     standing: tuple[bool, bool]  # downlink, uplink: a message stands until the next, see `Standing`
     resend: bool  # and is sent even so
+    quiet: float  # for DCM 0
     stay: float  # for repeating a message that stands
 
 
 def build_prior(scenario: Scenario[Any], settings: PriorSettings) -> Prior:
     """The prior for a scenario. A direction with one symbol gets none, and spare symbols stay free."""
     spec, stay, standing, resend = scenario.spec, 0.0, (False, False), False
+    quiet = settings.quiet if isinstance(settings, SignallingSettings) else 0.0
     if isinstance(settings, SignallingSettings) and settings.standing:
         resend = settings.resend
         stay = 0.0 if resend else settings.stay * spec.message_cost / spec.block_worth
@@ -55,7 +61,8 @@ def build_prior(scenario: Scenario[Any], settings: PriorSettings) -> Prior:
         parts |= _reports(scenario.reports(up), up, settings) if up > 1 else {}
         parts |= _grants(scenario.spec, scenario.grants(down, settings.ues), down, settings) if down > 1 else {}
     parts["dcm_lengths"] = torch.nn.functional.one_hot(parts["lengths"]).float()
-    return Prior(**parts, standing=standing, resend=resend, stay=stay)
+    parts["action_features"] = spec.action_features.cpu()
+    return Prior(scenario.bs_features, **parts, standing=standing, resend=resend, quiet=quiet, stay=stay)
 
 
 def overlaps(spec: Spec) -> Tensor:

@@ -45,23 +45,33 @@ class SetLearner(Learner):
     def entropy(self) -> float:
         return float(self.settings.entropy * 0.1**self.progress)
 
+    def training_step(self, *_: Any) -> None:
+        """Where the cell changes, a learner built for this round's cell trains these very weights."""
+        if self.task.in_round is None:
+            super().training_step()
+            return
+        twin = type(self)(self.task.in_round(self.episodes), self.settings)
+        twin.load_state_dict(self.state_dict(keep_vars=True), assign=True)
+        twin.adam, twin.episodes, twin.updates = self.adam, self.episodes, self.updates
+        twin.training_step()
+        self.episodes, self.updates, self.losses = twin.episodes, twin.updates, twin.losses
+
     def transitions(self, slots: list[Slot[Any]], explorer: Explorer) -> dict[str, Tensor]:
         ue, bs = explorer.noted("ue"), explorer.noted("bs")
         hidden = over_time(self.task.scenario.hidden_features(slot.before) for slot in slots)
         critic = critic_rows(self.actors.encoder, hidden, ue, bs)
         now, of_dcm = self.rewards(slots)
-        return self.targets((now + delayed(of_dcm)) / self.spec.block_worth, critic) | {
+        picked = (name for name in ("action", "action_chance", "ucm", "ucm_chance") if name in explorer.notes)
+        return {
+            **self.targets((now + delayed(of_dcm)) / self.spec.block_worth, critic),
+            **{name: explorer.noted(name) for name in picked},
             "ue": ue,
             "bs": bs,
             "critic": critic,
             "level": over_time(slot.ue.seen["level"] for slot in slots),
             "heard": explorer.noted("ue_dcm"),
             "last_ucm": explorer.noted("ue_ucm"),
-            "action": explorer.noted("action"),
-            "ucm": explorer.noted("ucm"),
             "dcm": explorer.noted("bs_dcm"),
-            "action_chance": explorer.noted("action_chance"),
-            "ucm_chance": explorer.noted("ucm_chance"),
             "dcm_chance": delayed(explorer.noted("dcm_chance")),
         }
 
@@ -69,25 +79,23 @@ class SetLearner(Learner):
     def targets(self, reward: Tensor, critic: Tensor) -> dict[str, Tensor]:
         """What to store of the rewards [B, T, U], which are in units of a typical block."""
 
+    def choices(self, batch: Batch) -> dict[str, tuple[Tensor, Tensor]]:
+        """For each kind of choice, the current policy's logits [B, U, options] and the option taken [B, U]."""
+        actors, history = self.actors, batch.history("ue", self.actors.memory)
+        action, ucm = actors.ue_logits(history, batch["heard"], batch["last_ucm"], batch["level"])
+        dcm = actors.bs_logits(batch.history("bs", actors.memory, shift=-1), batch["dcm"], batch.at("dcm", -1))
+        return {"action": (action, batch["action"]), "ucm": (ucm, batch["ucm"]), "dcm": (dcm, batch["dcm"])}
+
     def heads(self, batch: Batch) -> dict[str, Head]:
         """The current policy's view of the stored choices, for the parts that are learned."""
-        actors, level = self.actors, batch["level"]
-        action, ucm = actors.ue_logits(batch.history("ue", actors.memory), batch["heard"], batch["last_ucm"], level)
-        dcm = actors.bs_logits(batch.history("bs", actors.memory, shift=-1), batch["dcm"], batch.at("dcm", -1))
+        level = batch["level"][..., None]
         always = torch.ones_like(level, dtype=torch.float32)
-        heads = {
-            "action": (action, always * (level > 0)),
-            "ucm": (ucm, always),
-            "dcm": (dcm, always * (batch.slot > 0)[:, None]),
-        }
+        matters = {"action": always * (level > 0), "ucm": always, "dcm": always * (batch.slot > 0)[:, None, None]}
         return {
             name: Head(
-                over_options(torch.log_softmax, logits),
-                batch[name][..., None],
-                batch[f"{name}_chance"],
-                matters[..., None],
+                over_options(torch.log_softmax, logits), taken[..., None], batch[f"{name}_chance"], matters[name]
             )
-            for name, (logits, matters) in heads.items()
+            for name, (logits, taken) in self.choices(batch).items()
             if name in self.task.learned
         }
 

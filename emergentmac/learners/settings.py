@@ -57,6 +57,18 @@ class GroundedSettings(SetSettings):
 
 
 @dataclass(frozen=True)
+class BidSettings(NetworkSettings):
+    """The BS bids for each UE and size of grant, and a knapsack shares out the band."""
+
+    target = "emergentmac.learners.bids:BidActors"
+
+    width: int = setting(32, "units in a hidden layer", 1, 1024)
+    memory: int = setting(2, "frames that a policy reads", 2, 64)
+    reach: float = setting(4.0, "fair shares of the band that the top UCM starts by reporting", 0, 1000)
+    report: float = setting(5.0, "logit per squared step by which a UE leans to report what it still needs", 0, 1000)
+
+
+@dataclass(frozen=True)
 class MlpSettings(NetworkSettings):
     """The thesis's flat networks. The BS has a head for each UE."""
 
@@ -91,6 +103,7 @@ class SignallingSettings(PriorSettings):
     avoid: float = setting(6.0, "logit per resource by which the BS leans away from colliding grants", 0, 100)
     share: float = setting(0.7, "logit per resource by which the BS leans to grants of a fair share", 0, 100)
     pack: float = setting(5.0, "logit per resource by which a grant leans to start where the last ended", 0, 100)
+    quiet: float = setting(0.0, "logit by which the BS leans to DCM 0, which asks for nothing", 0, 100)
     ues: int = setting(lambda c: c["U"], "UEs whose even split a small vocabulary grants first (default: U)", 1, 256)
     standing: bool = setting(
         lambda c: (c["kappa"] > 0) != (c["cbler"] > 0) and c["mode"] == "emergence",
@@ -98,6 +111,11 @@ class SignallingSettings(PriorSettings):
     )
     resend: bool = setting(lambda c: c["cbler"] > 0, "send a standing message in every slot (default: when cbler > 0)")
     stay: float = setting(40.0, "logit for letting a message stand, per block's worth that it costs", 0, 10_000)
+
+
+@dataclass(frozen=True)
+class GrantSettings(PriorSettings):
+    """DCMs are grants, which UEs always obey. UCMs start as buffer reports."""
 
 
 @dataclass(frozen=True)
@@ -160,13 +178,27 @@ class SetLearnerSettings(LearnerSettings):
         "network": lambda c: "grounded" if c["prior"] == "none" else "set",
         "prior": "signalling",
     }
-    accepts: ClassVar[dict[str, tuple[str, ...]]] = {"network": ("set", "grounded")}
+    accepts: ClassVar[dict[str, tuple[str, ...]]] = {"network": ("set", "grounded"), "prior": ("signalling", "none")}
 
     entropy: float = setting(0.2, "entropy bonus at the start; it falls tenfold", 0, 100)
     clip: float = setting(0.2, "share by which a stored choice's chance may move before it stops counting", 0, 10)
     listening: float = setting(0.0, "bonus per nat by which a DCM sways a UE's action", 0, 100)
     telling: float = setting(0.0, "bonus per nat that a UE's UCM shares with its buffer level", 0, 100)
     bonus_share: float = setting(1.0, "share of the budget over which those two bonuses fade to nothing", 0.001, 100)
+    fewest_ues: int | None = setting(None, "draw each round's UEs from this many up to U (default: always U)", 1, 256)
+    lightest_load: float = setting(1.0, "draw each round's load from this share of the cell's up to all of it", 0.01, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.cell_changes and self.stored_episodes > self.round_episodes:
+            raise ConfigError(
+                f"algorithm.replay_episodes={self.stored_episodes} outlasts a round, after which the cell changes. "
+                f"Use {self.round_episodes}."
+            )
+
+    @property
+    def cell_changes(self) -> bool:
+        return self.fewest_ues is not None or self.lightest_load < 1
 
 
 @dataclass(frozen=True)
@@ -195,6 +227,23 @@ class MappoSettings(SetLearnerSettings):
 
     def updates_for(self, slots: int) -> int:
         return self.passes * super().updates_for(slots)
+
+
+@dataclass(frozen=True)
+class KnapsackSettings(MappoSettings):
+    """MAPPO for a scheduler that scales: the BS learns bids for grants, and UEs learn reports."""
+
+    target = "emergentmac.learners.knapsack:Knapsack"
+    label = "MAPPO-knapsack"
+    defaults: ClassVar[Flat] = {
+        "network": "bids",
+        "prior": "grants",
+        "episodes": 20_000,
+        "algorithm.entropy": 0.02,
+        "algorithm.discount": 1.0,
+        "algorithm.gae": 0.6,
+    }
+    accepts: ClassVar[dict[str, tuple[str, ...]]] = {"network": ("bids",), "prior": ("grants",), "mode": ("emergence",)}
 
 
 @dataclass(frozen=True)
@@ -269,11 +318,17 @@ ALGORITHMS: dict[str, type[LearnerSettings]] = {
     "maddpg_d2rl": MaddpgD2rlSettings,
     "jsrl": JsrlSettings,
     "mappo": MappoSettings,
+    "knapsack": KnapsackSettings,
 }
 NETWORKS: dict[str, type[NetworkSettings]] = {
     "set": SetSettings,
     "grounded": GroundedSettings,
+    "bids": BidSettings,
     "mlp": MlpSettings,
     "d2rl": D2rlSettings,
 }
-PRIORS: dict[str, type[PriorSettings]] = {"signalling": SignallingSettings, "none": PriorSettings}
+PRIORS: dict[str, type[PriorSettings]] = {
+    "signalling": SignallingSettings,
+    "grants": GrantSettings,
+    "none": PriorSettings,
+}

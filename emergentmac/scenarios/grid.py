@@ -8,9 +8,10 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from emergentmac.core.knapsack import Codebook
 from emergentmac.core.protocol import Observation
 from emergentmac.core.random import Draws
-from emergentmac.core.scenario import Ratio
+from emergentmac.core.scenario import Accounts, Band, Ratio
 from emergentmac.radio import channel, link, traffic
 from emergentmac.radio.allocation import even_split
 from emergentmac.scenarios.cell import Cell, CellState
@@ -51,7 +52,7 @@ def mean_efficiency(cell: GridSettings) -> float:
     return round(link.efficiency(link.select_rate(snr_db, cell.target_bler)).mean().item(), 2)
 
 
-class Grid(Cell[GridState]):
+class Grid(Cell[GridState], Band[GridState]):
     """UEs pick sets of RBs. Blocks that share an RB are lost whole.
 
     RBs are handed out in `units`: single RBs, or groups of them.
@@ -90,6 +91,15 @@ class Grid(Cell[GridState]):
     def action_for(self, run: range) -> int:
         """The action that transmits on a run of units."""
         return int(self.number(torch.tensor([unit in run for unit in range(len(self.units))], device=self.device)))
+
+    def run_actions(self) -> Tensor:
+        """The action for each first unit and count of units: int64 [units + 1, units + 1]."""
+        bounds = torch.arange(len(self.units) + 1, device=self.device)
+        offset = bounds[:-1] - bounds[:, None, None]
+        return self.number((offset >= 0) & (offset < bounds[:, None]))
+
+    def codebook(self, symbols: int) -> Codebook:
+        return Codebook.of(self.run_actions(), symbols)
 
     def grants(self, symbols: int, ues: int) -> Tensor:
         """With fewer symbols than actions, even splits of the band come first, from that among `ues`."""
@@ -186,6 +196,14 @@ class Grid(Cell[GridState]):
         lead = 4 * (served - served.mean(-1, keepdim=True))
         garbled = busy - decoded.sum(-1, keepdim=True)
         return torch.stack([2 * decoded, garbled, 1 - busy, served, lead, seen["efficiency"] / 2 - 1.75], dim=-1)
+
+    def accounts(self, seen: Observation) -> Accounts:
+        return Accounts(
+            served=seen["received_bits"] * (self.settings.U / self.capacity_bits),
+            efficiency=seen["efficiency"] / self.eta_ref,
+            sdu=self.sdu_bits / link.RES_PER_RB / seen["efficiency"],
+            decoded=seen["decoded_rbs"].sum(-1),
+        )
 
     def hidden_features(self, state: GridState) -> Tensor:
         served = self.shares(state).log1p()

@@ -1,5 +1,6 @@
 """Settings of the scenarios and of their objectives."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -53,6 +54,11 @@ class CellSettings(Group):
         return 1
 
 
+def _crowding(config: Flat) -> float:
+    """Logits that keep stray choices per slot from growing with the UEs: one for each doubling past four."""
+    return round(max(0.0, math.log2(config["U"] / 4)), 3)
+
+
 @dataclass(frozen=True)
 class SlottedSettings(CellSettings):
     """One shared channel; UEs transmit and delete SDUs (thesis, chapter 3)."""
@@ -64,8 +70,9 @@ class SlottedSettings(CellSettings):
         "evaluation.test_episodes": 5000,
         "algorithm.discount": 0.95,
         "algorithm.entropy": 0.02,
-        "prior.listen": 3.0,
-        "prior.report": 2.0,
+        "prior.listen": lambda c: 3 + _crowding(c),
+        "prior.report": lambda c: 2 + _crowding(c),
+        "prior.quiet": _crowding,
         "prior.avoid": 3.0,
         "prior.share": 0.0,
         "prior.pack": 0.0,

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -6,8 +7,9 @@ import torch
 from emergentmac.api.assessment import Bench
 from emergentmac.api.settings import resolve
 from emergentmac.baselines.fluid import fluid_bound, most_valuable
-from emergentmac.baselines.grid import AlphaFair, ProportionalFair, Static, hand_out
+from emergentmac.baselines.grid import AlphaFair, CoarseAlphaFair, ProportionalFair, RoundRobin, Static, hand_out
 from emergentmac.baselines.registry import rivals_of
+from emergentmac.baselines.slotted import Backoff
 from emergentmac.core.random import Streams, generator
 from emergentmac.core.rollout import play
 from emergentmac.evaluation.scoring import Episodes, mean
@@ -17,6 +19,7 @@ def test_slotted_baselines_give_the_published_figures():
     protocols = Bench(resolve()).results(None).summary["protocols"]
     found = {name: kpis["sdus_per_tti"]["mean"] for name, kpis in protocols.items()}
     expected = {"contention_free": 0.44, "contention_based": 0.29, "pipelined": 0.50, "genie": 0.58}
+    assert found["contention_based"] < found.pop("backoff") < found["contention_free"]
     assert found == pytest.approx(expected, abs=0.01)
     free = {kpi: value["mean"] for kpi, value in protocols["contention_free"].items()}
     assert (free["collision_rate"], free["reliability"], free["overhead_bits"]) == (0, 1, 3)
@@ -46,7 +49,8 @@ def test_pf_against_a_plain_loop(cell, name, ues):
 
 
 @pytest.mark.parametrize(
-    ("name", "alpha", "spare"), [("contiguous", 1, 0.1), ("contiguous", 4, 0.02), ("bitmap", 2, 1)]
+    ("name", "alpha", "spare"),
+    [("contiguous", 1, 0.1), ("contiguous", 4, 0.02), ("bitmap", 2, 1), ("contiguous", 0, 0.3)],
 )
 def test_alpha_fair_against_a_plain_loop(cell, name, alpha, spare):
     scenario = cell(scenario=name)
@@ -90,7 +94,12 @@ def test_the_fluid_bound_is_over_every_scheduler(small, reward, keys):
     settings = small(scenario="contiguous", reward=reward, **keys, **{"evaluation.test_episodes": 200})
     summary = Bench(settings).results(None).summary
     found = {name: kpis["objective"]["mean"] for name, kpis in summary["protocols"].items()}
-    assert found["fluid_bound"] > found["genie"] > max(found["alpha_fair"], found["pf"], found["static"])
+    assert (
+        found["fluid_bound"]
+        > found["genie"]
+        > max(found[name] for name in ("alpha_fair", "pf", "static", "round_robin"))
+    )
+    assert found["fluid_bound"] > found["max_rate"]
 
 
 def test_the_fluid_bound_is_tight_for_a_lone_ue(cell):
@@ -121,3 +130,58 @@ def test_units_go_to_the_highest_claim_and_ties_to_the_first_ue(cell):
             asking = [ue for ue in range(5) if got[ue] < most[ue]]
             assert owner == max(asking, key=lambda ue: claims[ue] - got[ue], default=5)
             got[owner] += 1
+
+
+def test_coarse_alpha_fair_with_every_symbol_is_alpha_fair(cell):
+    scenario = cell(scenario="contiguous")
+    coarse = CoarseAlphaFair(scenario, 1, 0.1, reach=1, slack=0)
+    for slot in play(scenario, AlphaFair(scenario, 1, 0.1), Streams.of("test", [0], 50)):
+        assert torch.equal(coarse.ue(slot.ue)[1].clamp(min=0), slot.ucm.symbol)
+        theirs, ours = (scenario.rbs[dcm.clamp(min=0)].sort().values for dcm in (slot.dcm.symbol, coarse.bs(slot.bs)))
+        assert torch.equal(theirs, ours)  # sorted, since like UEs tie
+
+
+@pytest.mark.parametrize(("down", "up"), [(2, 1), (3, 2), (16, 2), (20, 5), (48, 3), (8, 30)])
+def test_coarse_alpha_fair_keeps_to_its_vocabulary(cell, down, up):
+    scenario = cell(scenario="contiguous", V_DCM=down, V_UCM=up, U=5)
+    for slot in play(scenario, CoarseAlphaFair(scenario, 1, 0.1, 3, 0.5), Streams.of("test", [0], 20)):
+        assert slot.dcm.symbol.max() < down
+        assert slot.ucm.symbol.max() < up
+    assert slot.after.collided.sum() == 0 < slot.after.received_bits.sum()
+
+
+@pytest.mark.parametrize(("keys", "offered"), [({}, False), ({"V_UCM": 8}, True), ({"V_DCM": 1}, False)])
+def test_coarse_alpha_fair_is_a_rival_where_symbols_are_short(cell, keys, offered):
+    assert ("alpha_fair_coarse" in rivals_of(cell(scenario="contiguous", **keys)).baselines) == offered
+
+
+def test_tuning_by_turns_ends_where_no_one_parameter_helps(cell):
+    scenario = cell(scenario="contiguous", reward="jfi", T=12)
+    episodes, baseline = Episodes(scenario, "evaluation", 30), rivals_of(scenario).baselines["alpha_fair"]
+    found = episodes.tune(replace(baseline, by_turns=True))
+    nearby = [found | {name: x} for name, values in baseline.grid.items() for x in values]
+    scores = [mean(episodes.score(AlphaFair(scenario, **each)), "fitness") for each in (found, *nearby)]
+    assert scores[0] == max(scores) > min(scores)
+
+
+@pytest.mark.parametrize("ues", [3, 12])
+def test_round_robin_shares_evenly_among_full_buffers(cell, ues):
+    scenario = cell(scenario="contiguous", U=ues, p_a=1, density=50, T=60)
+    rbs = torch.stack(
+        [scenario.rbs[slot.dcm.symbol] for slot in play(scenario, RoundRobin(scenario), Streams.of("test", [0], 4))]
+    )
+    assert (rbs.sum(-1) == 8).all()
+    assert rbs[12:].float().mean(0).flatten().tolist() == pytest.approx([8 / ues] * 4 * ues, abs=0.03)
+
+
+def test_backoff_waits_within_a_window_that_doubles(cell):
+    scenario = cell(U=1, p_a=1, tbler=1, T=40)
+    sent = torch.cat([slot.action for slot in play(scenario, Backoff(scenario, 2, 2), Streams.of("test", [0], 200))], 1)
+    waits = torch.stack([row.nonzero()[:4, 0].diff() - 2 for row in sent])  # the answer takes two slots
+    assert [column.unique().tolist() for column in waits.T] == [list(range(4)), list(range(8)), list(range(8))]
+
+
+def test_backoff_alone_sends_an_sdu_every_three_slots(cell):
+    scenario = cell(U=1, p_a=1, tbler=0, T=25)
+    scores = Episodes(scenario, "test", 2).score(Backoff(scenario, 1, 3))
+    assert (mean(scores, "sdus_per_tti"), mean(scores, "reliability")) == (pytest.approx(8 / 25), 1)

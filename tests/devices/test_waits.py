@@ -70,6 +70,7 @@ def test_draws_and_link_adaptation_do_not_wait():
     "keys",
     [
         {},
+        {"scenario": "contiguous", "M": 2},
         {"algorithm": "mappo", "scenario": "bitmap", "M": 4, "kappa": 0.1},
         {"algorithm": "maddpg", "scenario": "contiguous", "M": 2, "cbler": 0.1, "scenario.fading": "jakes"},
         {"scenario": "contiguous", "M": 2, "reward": "jfi", "prior": "none"},

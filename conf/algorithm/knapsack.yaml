@@ -1,0 +1,2 @@
+# @package algorithm
+name: knapsack

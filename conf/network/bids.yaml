@@ -1,0 +1,2 @@
+# @package network
+name: bids

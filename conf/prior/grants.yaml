@@ -1,0 +1,2 @@
+# @package prior
+name: grants

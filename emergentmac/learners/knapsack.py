@@ -1,0 +1,26 @@
+"""MAPPO for a BS that bids for grants."""
+
+from torch import Tensor
+
+from emergentmac.learners.bids import BidActors
+from emergentmac.learners.mappo import Mappo
+from emergentmac.learners.replay import Batch
+
+LEVEL_WEIGHT = 0.01
+"""Of the critic's plain error, which only keeps its values in range."""
+
+
+class Knapsack(Mappo):
+    """A UE's part of a split is one choice, given the sizes that the UEs before it got."""
+
+    actors: BidActors  # type: ignore[assignment]
+
+    def choices(self, batch: Batch) -> dict[str, tuple[Tensor, Tensor]]:
+        actors, book = self.actors, self.actors.book
+        size, bids = book.choices.take(batch["dcm"]), actors.bids(batch.history("bs", actors.memory, shift=-1))
+        ucm = actors.ucm_logits(batch.history("ue", actors.memory), batch["heard"], batch["level"])
+        return {"ucm": (ucm, batch["ucm"]), "dcm": (book.logits(bids, size), size)}
+
+    def value_loss(self, error: Tensor) -> Tensor:
+        """Advantages are the team's, less their group's mean, so the critic is fitted to just those differences."""
+        return self.less_group_mean(error.sum(-1)).square().mean() + LEVEL_WEIGHT * error.square().mean()

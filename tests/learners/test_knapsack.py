@@ -1,0 +1,132 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from emergentmac.api.assembly import build_actors, build_scenario
+from emergentmac.api.assessment import Bench
+from emergentmac.api.checking import check_parts
+from emergentmac.api.settings import resolve
+from emergentmac.api.training import Training, drawn_cell
+from emergentmac.core.errors import ConfigError
+from emergentmac.core.random import Streams, generator
+from emergentmac.core.rollout import play
+from emergentmac.evaluation.scoring import mean
+from emergentmac.learners.policy import Explorer
+
+RANGES = {"algorithm.fewest_ues": 2, "algorithm.lightest_load": 0.5}
+ONE_ROUND = {"algorithm.replay_episodes": 32}
+
+
+def actors_of(**keys):
+    settings = resolve({"scenario": "contiguous", **keys})
+    scenario = build_scenario(settings)
+    return scenario, build_actors(settings, scenario, [0])
+
+
+@pytest.mark.parametrize(
+    ("keys", "algorithm"),
+    [
+        ({"scenario": "contiguous"}, "knapsack"),
+        ({"scenario": "bitmap", "kappa": "0", "V_DCM": 2}, "knapsack"),
+        ({"scenario": "bitmap", "cbler": 0.1, "prior": "grants"}, "knapsack"),
+        ({"scenario": "bitmap", "kappa": 0.1}, "maddpg_plus"),
+        ({"scenario": "bitmap", "cbler": 0.1}, "maddpg_plus"),
+        ({"scenario": "contiguous", "V_DCM": 1}, "maddpg_plus"),
+        ({"scenario": "contiguous", "mode": "access_learning"}, "maddpg_plus"),
+        ({"scenario": "contiguous", "prior": "signalling"}, "maddpg_plus"),
+        ({"scenario": "contiguous", "network": "set"}, "maddpg_plus"),
+        ({"scenario": "contiguous", "prior": "none"}, "mappo"),
+        ({}, "maddpg_plus"),
+    ],
+)
+def test_the_default_learner(keys, algorithm):
+    assert resolve(keys).flat["algorithm"] == algorithm
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"scenario": "slotted", "algorithm": "knapsack"}, "scenario=slotted"),
+        ({"algorithm": "knapsack", "V_DCM": 1}, "V_DCM=1"),
+        ({"algorithm": "knapsack", "mode": "access_learning"}, "mode=access_learning"),
+        ({"algorithm": "mappo", "prior": "grants"}, "prior=grants"),
+        ({"prior.listen": 1}, "prior=signalling"),
+        ({"network.memory": 1}, "network.memory=2"),
+        ({"algorithm.fewest_ues": 5}, "over U=4"),
+        ({"algorithm": "maddpg_plus", "algorithm.replay_episodes": 512, **RANGES}, "replay_episodes=512"),
+    ],
+)
+def test_refusals(keys, cause):
+    with pytest.raises(ConfigError, match=cause):
+        resolve({"scenario": "contiguous", **keys})
+
+
+def test_no_weight_grows_with_the_ues_or_the_band():
+    shapes = [
+        {name: x.shape for name, x in actors_of(U=ues, M=rbs, V_UCM=4)[1].state_dict().items()}
+        for ues, rbs in ((2, 4), (32, 8), (8, 52))
+    ]
+    assert shapes[0] == shapes[1] == shapes[2]
+
+
+def test_ues_are_interchangeable():
+    _, actors = actors_of(U=5)
+    history, order = torch.rand(7, 5, 2 * actors.encoder.bs_width, generator=generator("test", 0)), [3, 0, 4, 2, 1]
+    torch.testing.assert_close(actors.bids(history)[:, order], actors.bids(history[:, order]))
+
+
+@pytest.mark.parametrize("keys", [{}, {"V_DCM": 8, "V_UCM": 1}, {"U": 1}, {"U": 20, "V_DCM": 48, "V_UCM": 12}])
+def test_even_exploring_it_fills_the_band_and_never_collides(keys):
+    scenario, actors = actors_of(**keys)
+    for slot in play(scenario, Explorer(actors), Streams.of("test", [0], 20)):
+        assert (scenario.spec.footprint[actors.book.actions[slot.dcm.symbol]].sum(1) == 1).all()
+    assert slot.after.collided.sum() == 0 < slot.after.received_bits.sum()
+
+
+def test_an_update_sees_the_chances_with_which_the_round_was_played(small):
+    learner = Training(small(scenario="contiguous", V_DCM=16, V_UCM=2, seeds=2)).learner
+    learner.training_step()
+    learner.collect()
+    for head in learner.heads(learner.batches()[0]).values():
+        chance = head.log_chances.gather(-1, head.taken).exp()
+        torch.testing.assert_close(chance * head.matters, head.chance_then * head.matters)
+
+
+def test_it_passes_the_coarse_scheduler_in_seconds():
+    keys = {"scenario": "contiguous", "reward": "min", "U": 3, "M": 4, "V_DCM": 8, "V_UCM": 2, "seed": 11}
+    training = Training(resolve(keys | {"episodes": 3000, "evaluation.episodes": 100, "evaluation.checks": 2}))
+    training.run()
+    found = {name: kpis["fitness"]["mean"] for name, kpis in training.test().summary["protocols"].items()}
+    assert found["learned"] > found["alpha_fair_coarse"] > found["untrained"]
+
+
+def test_cells_are_drawn_from_the_whole_range():
+    settings = resolve({"scenario": "contiguous", "U": 5, "density": 0.8, **RANGES})
+    cells = [drawn_cell(settings.scenario, settings.algorithm, 256 * n) for n in range(100)]
+    assert {cell.U for cell in cells} == {2, 3, 4, 5}
+    loads = {round(build_scenario(replace(settings, scenario=cell)).density, 2) for cell in cells}
+    assert loads == {0.4, 0.5, 0.6, 0.7, 0.8}
+
+
+@pytest.mark.parametrize("keys", [{"scenario": "contiguous"}, ONE_ROUND, {"scenario": "bitmap", "prior": "none"}])
+def test_a_range_of_one_cell_trains_as_that_cell_does(small, keys):
+    plain, ranged = (Training(small(**keys, **more, episodes=128)) for more in ({}, {"algorithm.fewest_ues": 4}))
+    start = {name: x.clone() for name, x in plain.learner.actors.state_dict().items()}
+    for training in (plain, ranged):
+        training.run()
+    torch.testing.assert_close(ranged.learner.state_dict(), plain.learner.state_dict())
+    assert not all(torch.equal(x, start[name]) for name, x in plain.learner.actors.state_dict().items())
+
+
+@pytest.mark.parametrize("keys", [{"scenario": "contiguous"}, {"mode": "protocol_learning", **ONE_ROUND}])
+def test_training_over_ranges_resumes_exactly(small, keys):
+    settings = small(**keys, **RANGES)
+    assert f"algorithm={settings.flat['algorithm']}" in check_parts(settings)
+
+
+def test_a_protocol_plays_another_cell_as_if_it_had_been_built_for_it(small):
+    weights = Training(small(scenario="contiguous", U=8, V_UCM=2)).best[0]["weights"]
+    bench = Bench(small(scenario="contiguous", U=2, V_UCM=2))
+    moved, built = (mean(bench.test.score(bench.member(0, x)), "fitness") for x in (weights, None))
+    assert moved == built
