@@ -122,4 +122,6 @@ def drawn_cell(cell: CellSettings, ranges: SetLearnerSettings, episodes: int) ->
     load = 1 - (1 - ranges.lightest_load) * int(torch.randint(LOADS, (), generator=draws)) / (LOADS - 1)
     if isinstance(cell, GridSettings) and cell.density:  # or a lower p_a would only make the SDUs larger
         cell = replace(cell, density=cell.density * load)
-    return replace(cell, U=ues, p_a=cell.p_a * load)
+    if getattr(cell, "L_SDU", None):  # fewer UEs keep the load by larger SDUs or, if their size is fixed, by more
+        load *= cell.U / ues
+    return replace(cell, U=ues, p_a=min(cell.p_a * load, 0.999 / (1 + cell.rate_spread) if load > 1 else 1))

@@ -6,7 +6,6 @@ Features count RBs in shares: M / U, or one RB where UEs outnumber them.
 
 import math
 from dataclasses import replace
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -103,5 +102,8 @@ class BidActors(Actors):
         return unless_zero(self.book.lay_out(self.book.best(self.bids(history))))
 
     def explore(self, history: Tensor, frame: BsFrame, pick: Pick) -> Tensor:
-        choice = self.book.split(self.bids(history), soft_maximum, partial(pick, "dcm"))
-        return unless_zero(self.book.lay_out(choice))
+        def draw(worths: Tensor) -> Tensor:
+            """Largest first: rounding can tip a draw to the last option, and only size 0 always fits."""
+            return worths.shape[-1] - 1 - pick("dcm", worths.flip(-1))
+
+        return unless_zero(self.book.lay_out(self.book.split(self.bids(history), soft_maximum, draw)))

@@ -46,8 +46,9 @@ class GroundedSettings(SetSettings):
         "algorithm.group": lambda c: 32 if "M" in c else 16,
         "algorithm.gae": lambda c: 0.7 if "M" in c else 0.8,
         "algorithm.bonus_share": lambda c: 1.0 if "M" in c else 0.7,
-        "algorithm.listening": 1.0,
-        "algorithm.telling": 0.2,
+        # A hand-made BS has a language already, which these bonuses would pull the UEs away from.
+        "algorithm.listening": lambda c: 1.0 * (c["mode"] == "emergence"),
+        "algorithm.telling": lambda c: 0.2 * (c["mode"] == "emergence"),
         "algorithm.lenient_episodes": 4000,
         "algorithm.normalise": True,
     }

@@ -69,11 +69,11 @@ class SlottedSettings(CellSettings):
         "reward": "delivery",
         "evaluation.test_episodes": 5000,
         "algorithm.discount": 0.95,
-        "algorithm.entropy": 0.02,
+        "algorithm.entropy": lambda c: 0.02 * min(1, 4 / c["U"]),  # it is paid for idle UEs too
         "prior.listen": lambda c: 3 + _crowding(c),
         "prior.report": lambda c: 2 + _crowding(c),
         "prior.quiet": _crowding,
-        "prior.avoid": 3.0,
+        "prior.avoid": lambda c: 3 + _crowding(c),
         "prior.share": 0.0,
         "prior.pack": 0.0,
         "prior.standing": False,

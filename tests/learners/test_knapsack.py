@@ -84,6 +84,15 @@ def test_even_exploring_it_fills_the_band_and_never_collides(keys):
     assert slot.after.collided.sum() == 0 < slot.after.received_bits.sum()
 
 
+@pytest.mark.parametrize("number", [0.0, 1.0])
+def test_a_draw_at_either_end_still_fits_the_band(monkeypatch, number):
+    scenario, actors = actors_of()
+    streams = Streams.of("test", [0], 4)
+    monkeypatch.setitem(vars(streams.choice), "uniform", lambda *shape: torch.full((4, *shape), number))
+    for slot in play(scenario, Explorer(actors), streams):
+        assert scenario.rbs[slot.dcm.symbol].sum(-1).max() <= 8
+
+
 def test_an_update_sees_the_chances_with_which_the_round_was_played(small):
     learner = Training(small(scenario="contiguous", V_DCM=16, V_UCM=2, seeds=2)).learner
     learner.training_step()
