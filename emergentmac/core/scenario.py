@@ -29,6 +29,13 @@ class Message(NamedTuple):
     heard: Tensor
 
 
+class Acknowledgement(NamedTuple):
+    """For the signalling prior, where UEs must be told that a block got through."""
+
+    feature: int  # the column of `bs_features` that is 1 for a UE just decoded
+    action: int  # what that UE should then do
+
+
 @dataclass(frozen=True)
 class Spec:
     """What a learner must know of a scenario. `A` counts a UE's actions; action 0 does nothing."""
@@ -52,6 +59,7 @@ class Scenario(ABC, Generic[State]):
     """
 
     spec: Spec
+    acknowledgement: Acknowledgement | None = None
 
     @abstractmethod
     def reset(self, draws: Draws) -> State:

@@ -1,5 +1,7 @@
 """Actors over a set of UEs. No weight depends on U."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -30,6 +32,7 @@ class SetActors(Actors):
     report: Tensor
     place: Tensor
     stay: Tensor
+    confirm: Tensor
 
     def __init__(self, scenario: Scenario[State], network: NetworkSettings, prior: Prior, members: Generators) -> None:
         super().__init__(scenario, network, prior)
@@ -50,7 +53,14 @@ class SetActors(Actors):
         self.avoid = per_member(prior.avoid, len(members))
         self.register_buffer("report", prior.report)
         self.register_buffer("place", prior.place, persistent=False)  # follows U
-        self.placed = bool(prior.place.any())
+        self.register_buffer("confirm", prior.confirm)
+        self.placed, self.confirms = bool(prior.place.any()), bool(prior.confirm.any())
+        self.decoded = scenario.acknowledgement.feature - encoder.bs_width if scenario.acknowledgement else 0
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any, **keys: Any) -> None:
+        """Weights stored without a lean to acknowledge were trained without one."""
+        self.confirms = bool(state.setdefault(f"{prefix}confirm", torch.zeros_like(self.confirm)).any())
+        super()._load_from_state_dict(state, prefix, *args, **keys)
 
     def ue_logits(self, history: Tensor, dcm: Tensor, last_ucm: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
         """For the action and for the UCM, given the DCM read, the UCM before and the buffer level."""
@@ -72,6 +82,8 @@ class SetActors(Actors):
         picked = before(look_up(self.encoder.dcm_features, dcm))
         trunk = self.bs_trunk(self.encoder.with_places(history))
         logits = self._dcm_logits(trunk, picked, last, self._head())
+        if self.confirms:
+            logits = logits + history[..., self.decoded, None] * self.confirm
         if not self.placed:
             return logits
         granted = before(self.encoder.lengths.take(dcm)).clamp(max=self.place.shape[1] - 1)
@@ -87,6 +99,8 @@ class SetActors(Actors):
             if dcms:
                 picked = picked + look_up(features, dcms[-1])
             logits = self._dcm_logits(row, picked, last, head)
+            if self.confirms:
+                logits = logits + history[:, len(dcms), None, self.decoded, None] * self.confirm
             if self.placed:
                 if dcms:
                     granted = (granted + lengths.take(dcms[-1])).clamp_(max=len(place) - 1)

@@ -1,7 +1,7 @@
 """The signalling prior: starting features and logits that plant grants and buffer reports."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -28,41 +28,48 @@ class Prior:
     lengths: Tensor  # int64 [V_DCM]: the resources that each DCM grants
     dcm_lengths: Tensor  # [V_DCM, longest + 1]: those as features
     place: Tensor  # [U, resources + 1, V_DCM]: for a UE's DCM, by the resources already granted
-    standing: tuple[bool, bool]  # downlink, uplink: a message stands until the next, see `Standing`
-    resend: bool  # and is sent even so
-    quiet: float  # for DCM 0
-    stay: float  # for repeating a message that stands
+    confirm: Tensor  # [V_DCM]: for the DCM to a UE that was just decoded
+    quiet: float = 0.0  # for DCM 0
+    standing: tuple[bool, bool] = (False, False)  # downlink, uplink: a message stands until the next, see `Standing`
+    resend: bool = False  # and is sent even so
+    stay: float = 0.0  # for repeating a message that stands
 
 
 def build_prior(scenario: Scenario[Any], settings: PriorSettings) -> Prior:
     """The prior for a scenario. A direction with one symbol gets none, and spare symbols stay free."""
-    spec, stay, standing, resend = scenario.spec, 0.0, (False, False), False
-    quiet = settings.quiet if isinstance(settings, SignallingSettings) else 0.0
-    if isinstance(settings, SignallingSettings) and settings.standing:
-        resend = settings.resend
-        stay = 0.0 if resend else settings.stay * spec.message_cost / spec.block_worth
-        standing = (spec.vocabulary.downlink > 2, spec.vocabulary.uplink > 2)
-    # Where messages stand, one symbol is spent on silence.
-    down, up, actions = (
-        spec.vocabulary.downlink - standing[0],
-        spec.vocabulary.uplink - standing[1],
-        len(spec.footprint),
+    spec, down, up = scenario.spec, scenario.spec.vocabulary.downlink, scenario.spec.vocabulary.uplink
+    if not isinstance(settings, SignallingSettings):
+        return _blank(scenario, down, up)
+    parts: dict[str, Any] = {"quiet": settings.quiet}
+    if settings.standing:
+        stay = 0.0 if settings.resend else settings.stay * spec.message_cost / spec.block_worth
+        parts |= {"standing": (down > 2, up > 2), "resend": settings.resend, "stay": stay}
+        down, up = down - (down > 2), up - (up > 2)  # one symbol is spent on silence
+    if up > 1:
+        parts |= _reports(scenario.reports(up), up, settings)
+    if down > 1:
+        grants = scenario.grants(down, settings.ues)
+        parts |= _grants(spec, grants, down, settings)
+        if scenario.acknowledgement:
+            acknowledges = settings.confirm * (grants == scenario.acknowledgement.action)
+            parts["confirm"] = torch.nn.functional.pad(acknowledges, (0, down - len(grants)))
+    return replace(_blank(scenario, down, up), **parts)
+
+
+def _blank(scenario: Scenario[Any], down: int, up: int) -> Prior:
+    return Prior(
+        bs_features=scenario.bs_features,
+        action_features=scenario.spec.action_features.cpu(),
+        ucm_features=torch.eye(up),
+        dcm_features=torch.eye(down),
+        listen=torch.zeros(down, len(scenario.spec.footprint)),
+        report=torch.zeros(1, up),
+        avoid=torch.zeros(down, down),
+        lengths=torch.zeros(down, dtype=torch.int64),
+        dcm_lengths=torch.ones(down, 1),
+        place=torch.zeros(scenario.spec.ues, 1, down),
+        confirm=torch.zeros(down),
     )
-    parts = {
-        "ucm_features": torch.eye(up),
-        "dcm_features": torch.eye(down),
-        "listen": torch.zeros(down, actions),
-        "report": torch.zeros(1, up),
-        "avoid": torch.zeros(down, down),
-        "lengths": torch.zeros(down, dtype=torch.int64),
-        "place": torch.zeros(spec.ues, 1, down),
-    }
-    if isinstance(settings, SignallingSettings):
-        parts |= _reports(scenario.reports(up), up, settings) if up > 1 else {}
-        parts |= _grants(scenario.spec, scenario.grants(down, settings.ues), down, settings) if down > 1 else {}
-    parts["dcm_lengths"] = torch.nn.functional.one_hot(parts["lengths"]).float()
-    parts["action_features"] = spec.action_features.cpu()
-    return Prior(scenario.bs_features, **parts, standing=standing, resend=resend, quiet=quiet, stay=stay)
 
 
 def overlaps(spec: Spec) -> Tensor:
@@ -92,10 +99,12 @@ def _grants(spec: Spec, grants: Tensor, symbols: int, strength: SignallingSettin
     place = -strength.share * (lengths - fair_share).abs() - strength.pack * gap * (lengths > 0)
     listen = strength.listen * torch.eye(len(spec.footprint))[grants]
     pad = torch.nn.functional.pad
+    granted_rbs = pad(lengths.long(), (0, spare))
     return {
         "dcm_features": torch.block_diag(features, torch.eye(spare)),
         "listen": pad(listen, (0, 0, 0, spare)),
         "avoid": pad(-strength.avoid * overlaps(spec), (0, spare, 0, spare)),
-        "lengths": pad(lengths.long(), (0, spare)),
+        "lengths": granted_rbs,
+        "dcm_lengths": torch.nn.functional.one_hot(granted_rbs).float(),
         "place": pad(place, (0, spare), value=-strength.listen),
     }

@@ -105,6 +105,7 @@ class SignallingSettings(PriorSettings):
     share: float = setting(0.7, "logit per resource by which the BS leans to grants of a fair share", 0, 100)
     pack: float = setting(5.0, "logit per resource by which a grant leans to start where the last ended", 0, 100)
     quiet: float = setting(0.0, "logit by which the BS leans to DCM 0, which asks for nothing", 0, 100)
+    confirm: float = setting(0.0, "logit by which it leans to have a UE delete what was just decoded", 0, 100)
     ues: int = setting(lambda c: c["U"], "UEs whose even split a small vocabulary grants first (default: U)", 1, 256)
     standing: bool = setting(
         lambda c: (c["kappa"] > 0) != (c["cbler"] > 0) and c["mode"] == "emergence",

@@ -73,6 +73,7 @@ class SlottedSettings(CellSettings):
         "prior.listen": lambda c: 3 + _crowding(c),
         "prior.report": lambda c: 2 + _crowding(c),
         "prior.quiet": _crowding,
+        "prior.confirm": lambda c: 2 * _crowding(c),  # or with many UEs, sending one SDU each and never deleting wins
         "prior.avoid": lambda c: 3 + _crowding(c),
         "prior.share": 0.0,
         "prior.pack": 0.0,

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from emergentmac.core.protocol import Observation
 from emergentmac.core.random import Draws
-from emergentmac.core.scenario import Ratio
+from emergentmac.core.scenario import Acknowledgement, Ratio
 from emergentmac.scenarios.cell import Cell, CellState
 from emergentmac.scenarios.settings import RewardSettings, SlottedSettings
 
@@ -35,6 +35,7 @@ class SlottedState(CellState):
 
 class Slotted(Cell[SlottedState]):
     settings: SlottedSettings
+    acknowledgement = Acknowledgement(feature=0, action=DELETE)
 
     def __init__(self, settings: SlottedSettings, reward: RewardSettings, device: str = "cpu") -> None:
         super().__init__(settings, reward, device)

@@ -118,6 +118,13 @@ def test_cells_are_drawn_from_the_whole_range():
     assert loads == {0.4, 0.5, 0.6, 0.7, 0.8}
 
 
+def test_fewer_ues_keep_the_load_where_sdus_have_one_size():
+    settings = resolve({"U": 16, "p_a": 0.04, "algorithm.fewest_ues": 2})
+    cells = [drawn_cell(settings.scenario, settings.algorithm, 256 * n) for n in range(20)]
+    assert len({cell.U for cell in cells}) > 5
+    assert [cell.U * cell.p_a for cell in cells] == pytest.approx([0.64] * 20)
+
+
 @pytest.mark.parametrize("keys", [{"scenario": "contiguous"}, ONE_ROUND, {"scenario": "bitmap", "prior": "none"}])
 def test_a_range_of_one_cell_trains_as_that_cell_does(small, keys):
     plain, ranged = (Training(small(**keys, **more, episodes=128)) for more in ({}, {"algorithm.fewest_ues": 4}))

@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from emergentmac.api.assembly import build_actors
+from emergentmac.api.assembly import build_actors, build_scenario, load_members, member_weights
+from emergentmac.api.settings import resolve
 from emergentmac.api.training import Training
 from emergentmac.core.protocol import UNSENT
 from emergentmac.core.random import Streams, generator
@@ -143,3 +144,23 @@ def test_a_round_visits_every_stored_slot_equally_often(small, keys, visits):
     learner.collect()
     rows = torch.cat([batch.start + batch.slot for batch in learner.batches()])
     assert rows.unique(return_counts=True)[1].tolist() == [visits] * (2 * 32 * 24)
+
+
+def test_with_many_ues_the_untrained_bs_acknowledges_and_is_otherwise_quiet():
+    settings = resolve({"U": 32, "p_a": 0.02})
+    actors = build_actors(settings, build_scenario(settings), [0])
+    history, nothing = torch.zeros(1, 32, 3 * actors.encoder.bs_width), torch.zeros(1, 32, dtype=torch.int64)
+    history[0, 5, 2 * actors.encoder.bs_width] = history[0, 9, actors.encoder.bs_width] = 1  # decoded now, and before
+    assert actors.bs_logits(history, nothing, nothing).argmax(-1).tolist() == [[2 * (ue == 5) for ue in range(32)]]
+
+
+def test_weights_stored_without_the_lean_to_acknowledge_play_without_it():
+    leaning, plain = (resolve({"U": 32, **keys}) for keys in ({}, {"prior.confirm": 0}))
+    scenario = build_scenario(plain)
+    stored, loaded = (build_actors(settings, scenario, [0]) for settings in (plain, leaning))
+    weights = member_weights(stored, 0)
+    del weights["confirm"]
+    history, nothing = torch.ones(1, 32, 3 * stored.encoder.bs_width), torch.zeros(1, 32, dtype=torch.int64)
+    assert not torch.equal(*(x.bs_logits(history, nothing, nothing) for x in (stored, loaded)))
+    load_members(loaded, [weights])
+    assert torch.equal(*(x.bs_logits(history, nothing, nothing) for x in (stored, loaded)))
