@@ -1,0 +1,58 @@
+"""Fitness against control bits, learned and hand-made. Also draws frontier.png."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from benchmarks.results.runs import Table, fitness, summary_of
+from emergentmac.api.assessment import Bench
+from emergentmac.api.settings import resolve
+from emergentmac.reports.canvas import BASELINES, LEARNED, UNTRAINED, add_legend, styled
+
+UES = (4, 8)
+BITS = (1, 2, 3, 4, 5, 7)
+MOST_DOWN, MOST_UP = 5, 4
+"""Bits that already name every size of grant, and every report."""
+
+
+def best_vocabulary(ues: int, bits: int) -> str:
+    """The split of the bits on which the hand-made scheduler does best, on the evaluation episodes."""
+
+    def hand_made(pair: tuple[int, int]) -> float:
+        cell = {"scenario": "contiguous", "U": ues, "V_DCM": pair[0], "V_UCM": pair[1]}
+        return Bench(resolve(cell)).fitness("alpha_fair_coarse")
+
+    pairs = [(2**down, 2 ** (bits - down)) for down in range(1, MOST_DOWN + 1) if 0 <= bits - down <= MOST_UP]
+    return "V_DCM={} V_UCM={}".format(*max(pairs, key=hand_made))
+
+
+def frontier(parent: Path) -> Table:
+    rows, panels = [["U", "Bits", "Vocabulary", "Learned", "Untrained", "Hand-made", "Of `alpha_fair`"]], {}
+    for ues in UES:
+        panels[ues] = []
+        for vocabulary in [*(best_vocabulary(ues, bits) for bits in BITS), ""]:
+            run = summary_of(parent, f"scenario=contiguous U={ues} {vocabulary}".strip())
+            bits = run["protocols"]["learned"]["overhead_bits"]["mean"]
+            hand_made = "alpha_fair_coarse" if vocabulary else "alpha_fair"
+            scores = [fitness(run, name) for name in ("learned", "untrained", hand_made)]
+            panels[ues].append((bits, *scores))
+            shown = [str(ues), f"{bits:.0f}", f"`{vocabulary}`" if vocabulary else "full"]
+            rows.append([*shown, *(f"{x:.3f}" for x in scores), f"{scores[0] / fitness(run, 'alpha_fair'):.1%}"])
+    draw(panels, parent / "frontier.png")
+    return rows
+
+
+def draw(panels: dict[int, list[tuple[float, ...]]], path: Path) -> None:
+    with styled():
+        figure = Figure((7, 3.2), layout="constrained")
+        figure.suptitle("MAPPO-knapsack, prior=grants, on contiguous with M=8; seed 0", fontsize=8, color="#555555")
+        for axes, (ues, points) in zip(figure.subplots(1, len(panels), sharey=True), panels.items(), strict=True):
+            bits, learned, untrained, hand_made = zip(*points, strict=True)
+            axes.plot(bits, learned, color=LEARNED, marker="o", label="learned")
+            axes.plot(bits, hand_made, color=BASELINES[0], marker="s", label="alpha_fair, on the same bits")
+            axes.axhline(hand_made[-1], color=BASELINES[0], ls=":", lw=1, label="alpha_fair, on 10 bits")
+            axes.plot(bits, untrained, color=UNTRAINED, marker="x", lw=1, label="untrained", zorder=1)
+            axes.set(title=f"{ues} UEs", xlabel="control bits per UE and slot", xticks=bits)
+        figure.axes[0].set_ylabel("geometric mean of normalised goodputs")
+        add_legend(figure)
+        figure.savefig(path)
