@@ -12,7 +12,7 @@ from benchmarks.results.studies import STUDIES, study
 
 TABLES = {name: partial(study, name=name) for name in STUDIES} | {
     "objectives": partial(over_seeds, cells=OBJECTIVES),
-    "five_bits": partial(over_seeds, cells=FIVE_BITS, other="alpha_fair_coarse"),
+    "five_bits": partial(over_seeds, cells=FIVE_BITS),
     "frontier": frontier,
     "generalist": generalist,
     "scratch": scratch,

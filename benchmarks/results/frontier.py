@@ -27,17 +27,19 @@ def best_vocabulary(ues: int, bits: int) -> str:
 
 
 def frontier(parent: Path) -> Table:
-    rows, panels = [["U", "Bits", "Vocabulary", "Learned", "Untrained", "Hand-made", "Of `alpha_fair`"]], {}
+    rows, panels = (
+        [["U", "Bits", "Vocabulary", "Learned", "Untrained", "`alpha_fair_coarse`", "Learned, of `alpha_fair`"]],
+        {},
+    )
     for ues in UES:
         panels[ues] = []
         for vocabulary in [*(best_vocabulary(ues, bits) for bits in BITS), ""]:
             run = summary_of(parent, f"scenario=contiguous U={ues} {vocabulary}".strip())
             bits = run["protocols"]["learned"]["overhead_bits"]["mean"]
-            hand_made = "alpha_fair_coarse" if vocabulary else "alpha_fair"
-            scores = [fitness(run, name) for name in ("learned", "untrained", hand_made)]
+            scores = [fitness(run, name) for name in ("learned", "untrained", "alpha_fair_coarse", "alpha_fair")]
             panels[ues].append((bits, *scores))
             shown = [str(ues), f"{bits:.0f}", f"`{vocabulary}`" if vocabulary else "full"]
-            rows.append([*shown, *(f"{x:.3f}" for x in scores), f"{scores[0] / fitness(run, 'alpha_fair'):.1%}"])
+            rows.append([*shown, *(f"{x:.3f}" for x in scores[:3]), f"{scores[0] / scores[3]:.1%}"])
     draw(panels, parent / "frontier.png")
     return rows
 
@@ -47,10 +49,10 @@ def draw(panels: dict[int, list[tuple[float, ...]]], path: Path) -> None:
         figure = Figure((7, 3.2), layout="constrained")
         figure.suptitle("MAPPO-knapsack, prior=grants, on contiguous with M=8; seed 0", fontsize=8, color="#555555")
         for axes, (ues, points) in zip(figure.subplots(1, len(panels), sharey=True), panels.items(), strict=True):
-            bits, learned, untrained, hand_made = zip(*points, strict=True)
+            bits, learned, untrained, coarse, full = zip(*points, strict=True)
             axes.plot(bits, learned, color=LEARNED, marker="o", label="learned")
-            axes.plot(bits, hand_made, color=BASELINES[0], marker="s", label="alpha_fair, on the same bits")
-            axes.axhline(hand_made[-1], color=BASELINES[0], ls=":", lw=1, label="alpha_fair, on 10 bits")
+            axes.plot(bits, coarse, color=BASELINES[0], marker="s", label="alpha_fair_coarse")
+            axes.axhline(full[0], color=BASELINES[0], ls=":", lw=1, label="alpha_fair, on 10 bits")
             axes.plot(bits, untrained, color=UNTRAINED, marker="x", lw=1, label="untrained", zorder=1)
             axes.set(title=f"{ues} UEs", xlabel="control bits per UE and slot", xticks=bits)
         figure.axes[0].set_ylabel("geometric mean of normalised goodputs")

@@ -18,25 +18,27 @@ GENERALIST = f"{GRID} U=8 algorithm.fewest_ues=2 algorithm.lightest_load=0.5"
 CELLS = [*(f"U={ues}" for ues in (2, 3, 4, 5, 6, 7, 8, 12)), "U=4 p_a=0.165"]
 
 
-def over_seeds(parent: Path, cells: list[str], other: str | None = None) -> Table:
-    """`other` is the rival shown beside `alpha_fair`: by default, the next best hand-made one."""
-    rows = [["Overrides", "Learned", "Untrained", "`pf`", "Other rival", "`alpha_fair`", "Difference", "Seconds"]]
+def over_seeds(parent: Path, cells: list[str]) -> Table:
+    """Each rival's fitness is followed by the median seed's paired lead over it."""
+    rows = [
+        ["Overrides", "Learned", "Untrained", "`pf`", "`alpha_fair`", "Lead", "`alpha_fair_coarse`", "Lead", "Seconds"]
+    ]
     for cell in cells:
         run = f"{GRID} {cell} {SEEDS}"
         summary, folder = summary_of(parent, run), folder_of(parent, run)
         bench = Bench(evaluation_settings(folder, {}))
         members = (bench.member(x["seed"], x["weights"]) for x in read_protocol(folder)["members"])
         low, median, high = sorted((bench.test.score(x)["fitness"] for x in members), key=lambda x: x.mean())
-        rival = other or next(name for name in bench.ranking if name != "alpha_fair")
-        gap = estimate(median - bench.test.score(bench.baseline("alpha_fair"))["fitness"])
+        rivals = []
+        for name in ("alpha_fair", "alpha_fair_coarse"):
+            theirs = bench.test.score(bench.baseline(name))["fitness"]
+            rivals += [f"{theirs.mean():.3f}", "{mean:+.4f} ± {ci95:.4f}".format(**estimate(median - theirs))]
         rows.append(
             [
                 f"`{cell.replace(MOVING, '…')}`",
                 f"{median.mean():.3f} ({low.mean():.3f} to {high.mean():.3f})",
                 *(f"{fitness(summary, name):.3f}" for name in ("untrained", "pf")),
-                f"{fitness(summary, rival):.3f} `{rival}`",
-                f"{fitness(summary, 'alpha_fair'):.3f}",
-                "{mean:+.4f} ± {ci95:.4f}".format(**gap),
+                *rivals,
                 f"{summary['train']['seconds']:.0f}",
             ]
         )
@@ -45,10 +47,11 @@ def over_seeds(parent: Path, cells: list[str], other: str | None = None) -> Tabl
 
 def generalist(parent: Path) -> Table:
     summary_of(parent, GENERALIST)
-    rows = [["Cell", "One protocol", "Specialist", "Kept", "`pf`", "`alpha_fair`"]]
+    rows = [["Cell", "One protocol", "Specialist", "Kept", "`pf`", "Best hand-made"]]
     for cell in CELLS:
         moved = summary_of(parent / "generalist", cell, "evaluate", str(folder_of(parent, GENERALIST)))
         ours, theirs = fitness(moved), fitness(summary_of(parent, f"{GRID} {cell}"))
-        rivals = (f"{fitness(moved, name):.3f}" for name in ("pf", "alpha_fair"))
+        best = moved["best_baseline"]
+        rivals = f"{fitness(moved, 'pf'):.3f}", f"{fitness(moved, best):.3f} `{best}`"
         rows.append([f"`{cell}`", f"{ours:.3f}", f"{theirs:.3f}", f"{ours / theirs:.1%}", *rivals])
     return rows

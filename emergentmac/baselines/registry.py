@@ -39,14 +39,15 @@ class Rivals:
 
 
 ALPHAS = (0.5, 1, 2, 4, 8)
+FEW_UES = 8
 SPARES = (0.02, 0.1, 0.3, 0.6, 1)
 ACCESS_CHANCES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.85, 1)
 
 
-def is_coarse(scenario: Grid) -> bool:
-    """Whether the cell has fewer symbols than `alpha_fair` uses, yet enough for a grant."""
+def suits_coarse(scenario: Grid) -> bool:
+    """Where symbols are short, or UEs so few that `alpha_fair`'s reports often saturate. A grant needs two DCMs."""
     cell = scenario.settings
-    return cell.V_DCM > 1 and (cell.actions > cell.V_DCM or cell.V_UCM <= cell.M)
+    return cell.V_DCM > 1 and (cell.actions > cell.V_DCM or cell.V_UCM <= cell.M or cell.U <= FEW_UES)
 
 
 RIVALS: dict[type, Rivals] = {
@@ -71,11 +72,11 @@ RIVALS: dict[type, Rivals] = {
                 grid={
                     "alpha": (0, *ALPHAS),
                     "spare": SPARES,
-                    "reach": (1, 2, 3, 4, 6, 8),
+                    "reach": (1, 2, 3, 4, 6, 8, 12, 16),
                     "slack": (0, 0.25, 0.5, 0.75),
                 },
                 by_turns=True,
-                applies=is_coarse,
+                applies=suits_coarse,
             ),
             "genie": Baseline(GridGenie, "reference", {"alpha": ALPHAS}),
         },

@@ -150,8 +150,10 @@ def test_coarse_alpha_fair_keeps_to_its_vocabulary(cell, down, up):
     assert slot.after.collided.sum() == 0 < slot.after.received_bits.sum()
 
 
-@pytest.mark.parametrize(("keys", "offered"), [({}, False), ({"V_UCM": 8}, True), ({"V_DCM": 1}, False)])
-def test_coarse_alpha_fair_is_a_rival_where_symbols_are_short(cell, keys, offered):
+@pytest.mark.parametrize(
+    ("keys", "offered"), [({}, True), ({"U": 9}, False), ({"U": 9, "V_UCM": 8}, True), ({"V_DCM": 1}, False)]
+)
+def test_coarse_alpha_fair_is_a_rival_where_symbols_or_ues_are_few(cell, keys, offered):
     assert ("alpha_fair_coarse" in rivals_of(cell(scenario="contiguous", **keys)).baselines) == offered
 
 
