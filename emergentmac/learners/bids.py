@@ -67,7 +67,7 @@ class BidActors(Actors):
     def ucm_logits(self, history: Tensor, dcm: Tensor, level: Tensor) -> Tensor:
         """A UE leans to report, in steps, the RBs that it needs beyond the grant that it is using."""
         reports = self.spec.vocabulary.uplink
-        steps = ((level - self.encoder.lengths.take(dcm)) / self.step).clamp(0, reports - 1)
+        steps = ((level - self.encoder.lengths.take(dcm)) / self.step).clamp(0.0, reports - 1.0)
         off = torch.arange(reports, device=dcm.device) - steps[..., None]
         logits: Tensor = self.ucm_head(self.ue_first(history).relu()) - self.lean * off.square()
         return logits
@@ -83,7 +83,7 @@ class BidActors(Actors):
             history[..., column].expm1() for column in (SDU - width, DECODED - width, REPORT, GRANT, GRANT - width)
         )
         told = report + report.sign() * (used - decoded) - in_flight  # a report counts on its block getting through
-        return torch.stack([told, told + sdu, sdu], dim=-1).clamp(0, self.band)
+        return torch.stack([told, told + sdu, sdu], dim=-1).clamp(0.0, self.band)
 
     def bids(self, history: Tensor) -> Tensor:
         """What each size is worth, [B, U, K]: a learned mix of concave curves.
