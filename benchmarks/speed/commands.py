@@ -26,6 +26,8 @@ VERBS = [
     ("explain run", None, 0),
     ("export run", None, 0),
     ("report copies out=compared", None, 0),
+    ("reproduce", 1, 0),
+    ("reproduce fig_3_7 budget=smoke", None, 0),
 ]
 """In order: each command, its limit in seconds if it has one, and its exit code. A new verb belongs here."""
 

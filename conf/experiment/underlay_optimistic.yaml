@@ -8,3 +8,7 @@ hydra:
     params:
       U: 2,3,4
       variant: reference,falling,optimistic,own,optimistic_own
+study:
+  title: "Not in the slides: an optimistic learner, more users"
+  panels:
+    - {kind: bars, y: [relative_difference, optimal], split: U}

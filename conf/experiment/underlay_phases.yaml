@@ -8,3 +8,7 @@ hydra:
     params:
       algorithm.falling: false,true
       algorithm: dqn_phased,dqn
+study:
+  title: "The slides' curves: phased against standard DQN"
+  panels:
+    - {kind: learning, y: [optimal], split: algorithm.falling}

@@ -8,3 +8,8 @@ hydra:
     params:
       algorithm: dqn,tabular
       scenario.newcomer: scratch,transfer
+study:
+  title: "The slides' transfer: a newcomer copies an expert"
+  baselines: [exhaustive]
+  panels:
+    - {kind: bars, y: [objective, steps_to_converge]}

@@ -11,11 +11,9 @@ import numpy as np
 
 from emergentmac.core.errors import ConfigError, UserError
 from emergentmac.core.settings import Flat
-from emergentmac.reports.comparison import grouped
 from emergentmac.reports.runs import BY_DROP, Run, Stat
 from emergentmac.reports.tables import run_table
-from emergentmac.reports.verdict import Summary, verdict
-from emergentmac.scenarios.underlay_settings import SCENARIOS as UNDERLAYS
+from emergentmac.reports.verdict import Summary, is_underlay, verdict
 from emergentmac.store.arrays import read_episodes
 from emergentmac.store.files import read_bytes, read_csv, read_json
 from emergentmac.store.folders import RunFolder, SweepFolder
@@ -86,13 +84,10 @@ def _fill(run: Run, folder: RunFolder) -> None:
         else:
             run.remarks.append("It is still running, or was stopped. The resume command continues it.")
             run.status = "unfinished"
-    if str(run.config.get("scenario")) in UNDERLAYS:
-        run.checks = optional(folder.metrics, _columns)
-        if run.summary:
-            run.by_drop = optional(folder.episodes, lambda path: {kpi: read_episodes(path, kpi) for kpi in BY_DROP})
-        return
-    run.curves = optional(folder.metrics, _curves)
-    if run.summary:
+    run.checks = optional(folder.metrics, _columns)
+    if is_underlay(run.summary):
+        run.by_drop = optional(folder.episodes, lambda path: {kpi: read_episodes(path, kpi) for kpi in BY_DROP})
+    elif run.summary:
         run.ue_goodput = optional(folder.episodes, lambda path: read_episodes(path, "ue_goodput_mbps"))
         stored = optional(folder.samples, read_json)
         run.samples = stored.get("protocols", {})
@@ -112,9 +107,4 @@ def _checked(summary: Summary) -> Summary:
 
 def _columns(path: Path) -> dict[str, np.ndarray]:
     rows = read_csv(path)
-    return {key: np.array([float(row[key] or "nan") for row in rows]) for key in rows[0]}
-
-
-def _curves(path: Path) -> dict[int, list[tuple[float, float]]]:
-    seeds = grouped(read_csv(path), lambda row: int(row["seed"]))
-    return {seed: [(float(row["episodes"]), float(row["fitness"])) for row in rows] for seed, rows in seeds.items()}
+    return {key: np.array([float(row[key] or "nan") for row in rows]) for key in ("episodes", "fitness", *rows[0])}

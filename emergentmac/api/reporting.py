@@ -1,12 +1,18 @@
-"""Writes reports. Nothing here imports torch."""
+"""Writes reports, and the figures of studies. Nothing here imports torch."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from emergentmac.api.reading import MALFORMED, find_runs, read_runs
+from emergentmac.api.studies import Trial
 from emergentmac.reports.canvas import Chart
+from emergentmac.reports.comparison import grouped
+from emergentmac.reports.figure import draw
 from emergentmac.reports.page import Page, compose
+from emergentmac.reports.records import JobResult, describe, sweep_rows
+from emergentmac.reports.series import of_seeds
+from emergentmac.reports.study import Study
 from emergentmac.store.files import StoreError, write_bytes, write_csv, writing
 from emergentmac.store.folders import Folder
 
@@ -43,6 +49,29 @@ def _write_files(folder: Path, page: Page) -> None:
             else:
                 write_csv(folder / f"{stem}.csv", item.records())
                 write_bytes(folder / f"{stem}.tex", item.latex().encode(errors="replace"))
+
+
+def write_study(
+    stem: Path, study: Study, trials: Sequence[Trial], paths: Sequence[Path], notes: Sequence[str]
+) -> list[Path]:
+    """Write the figure as `stem`.png and .pdf, its numbers as .csv, and every KPI of every run as `runs.csv`."""
+    runs = [read_runs({path: {}}, stem.parent)[0] for path in paths]
+    pairs = list(zip(trials, runs, strict=True))
+    settings = grouped((pair for pair in pairs if pair[1].summary), lambda pair: (pair[0].arm, describe(pair[0].swept)))
+    results = [of_seeds(same[0][0].arm, same[0][0].swept, [run for _, run in same]) for same in settings.values()]
+    if missing := sum(not run.summary for run in runs):
+        notes = [*notes, f"{missing} of {len(runs)} runs have no results, and are left out."]
+    chart, rows = draw(study, results, notes)
+    png, pdf, numbers = (stem.with_name(f"{stem.name}.{suffix}") for suffix in ("png", "pdf", "csv"))
+    write_bytes(png, chart.render("png"))
+    write_bytes(pdf, chart.render("pdf"))
+    write_csv(numbers, rows)
+    jobs = [
+        JobResult(run.name, {"arm": trial.arm, **trial.swept, "seed": trial.settings.run.seed}, run.status, run.summary)
+        for trial, run in pairs
+    ]
+    write_csv(stem.with_name("runs.csv"), sweep_rows(jobs))
+    return [png, pdf, numbers, stem.with_name("runs.csv")]
 
 
 @contextmanager

@@ -1,26 +1,20 @@
 """The verbs. Each checks every job's settings, then makes the folders, then runs them."""
 
-import os
 import shlex
 from collections.abc import Sequence
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-import yaml
-
 from emergentmac.api import runs
 from emergentmac.api.settings import AnySettings, resolve
-from emergentmac.cli.display import Display, complain, show
-from emergentmac.cli.job import Job, Outcome, run_job
-from emergentmac.cli.launcher import launch
+from emergentmac.cli.batch import check_ready, exit_code, finishing, refuse_agent
+from emergentmac.cli.display import Display, complain, print_configs, show
+from emergentmac.cli.job import Job, run_job
 from emergentmac.cli.loading import loading
-from emergentmac.cli.options import Options
 from emergentmac.cli.overrides import Overrides
-from emergentmac.cli.pool import run_locally
 from emergentmac.cli.signals import Stop
 from emergentmac.core.errors import ConfigError
-from emergentmac.core.settings import Flat, build
+from emergentmac.core.settings import Flat
 from emergentmac.reports.records import JobResult, describe, sweep_rows
 from emergentmac.reports.tables import run_table, sweep_table
 from emergentmac.reports.verdict import verdict
@@ -32,10 +26,11 @@ class Command:
     """One command line. Each verb returns the exit code."""
 
     def __init__(self, overrides: Overrides, only_print: bool) -> None:
-        self.overrides, self.only_print = overrides, only_print
+        if overrides.has_arms:
+            raise ConfigError("This experiment= is a study with several arms. Run it with: reproduce NAME.")
+        self.overrides, self.options, self.only_print = overrides, overrides.options, only_print
         self.points = list(overrides.points())
-        self.given = [{k: v for k, v in point.given.items() if k not in Options.rules()} for point in self.points]
-        self.options = build(Options, str, {k: v for k, v in self.points[0].given.items() if v is not None})
+        self.given = [point.given for point in self.points]
 
     def train(self) -> int:
         settings = [resolve(given) for given in self.given]
@@ -49,7 +44,7 @@ class Command:
     def resume(self, path: Path) -> int:
         if len(self.points) > 1 or self.options.out:
             raise ConfigError("resume continues a folder in place, so it takes no out= and no sweep. Drop them.")
-        changes, logger = self.given[0], self.points[0].given.get("logger")
+        changes, logger = self.given[0], self.overrides.given_options.get("logger")
         sweep = SweepFolder(path)
         if sweep.exists():
             jobs = _jobs_of(sweep, changes, logger)
@@ -59,9 +54,9 @@ class Command:
             jobs = [Job(path, "", changes, logger)]
         settings = [job.settings() for job in jobs]
         if self.only_print:
-            return _print_configs(settings)
+            return print_configs(settings)
         for job, each in zip(jobs, settings, strict=True):
-            self._check_ready(each, None)
+            check_ready(each, None, self.overrides)
             _check_budget(RunFolder(job.path), each)
         if sweep.exists():
             return self._run_sweep(sweep, jobs)
@@ -72,32 +67,22 @@ class Command:
     def _start(self, task: runs.Task, settings: Sequence[AnySettings], sources: Sequence[str | Path | None]) -> int:
         """`sources` are the runs whose protocols the jobs evaluate or start from."""
         if self.only_print:
-            return _print_configs(settings)
+            return print_configs(settings)
         protocols = [runs.protocol_of(Path(source)) if source else None for source in sources]
         for each, protocol in zip(settings, protocols, strict=True):
-            self._check_ready(each, protocol)
+            check_ready(each, protocol, self.overrides)
         label = "sweep" if self.overrides.multirun else settings[0].flat["scenario"] if task == "train" else task
         path = Path(self.options.out) if self.options.out else fresh_path(label)
         if not self.overrides.multirun:
             runs.create(path, settings[0], task, protocols[0], logger=self.options.logger)
             return self._run_one(Job(path))
-        if "WANDB_SWEEP_ID" in os.environ:
-            raise ConfigError("-m under a W&B agent would log every job to one run. Drop it, and start several agents.")
+        refuse_agent("-m")
         sweep, swept = SweepFolder(path), [point.swept for point in self.points]
         with sweep.claimed():
             for place, each, protocol in zip(sweep.job_paths(swept), settings, protocols, strict=True):
                 runs.create(place, each, task, protocol, logger=self.options.logger, group=path.resolve().name)
             sweep.write_swept(swept)
         return self._run_sweep(sweep, _jobs_of(sweep, {}, None))
-
-    def _check_ready(self, settings: AnySettings, protocol: Path | None) -> None:
-        if self.overrides.launcher != "basic":  # the nodes may have a GPU that this machine lacks
-            settings = resolve(settings.flat | {"device": "cpu"})
-        if protocol or settings.run.device != "cpu":
-            with loading():
-                from emergentmac.api.evaluation import check_ready  # torch takes seconds to load
-
-            check_ready(settings, protocol)
 
     def _run_one(self, job: Job) -> int:
         with Stop() as stop, Display(1) as display:
@@ -114,33 +99,17 @@ class Command:
 
     def _run_sweep(self, sweep: SweepFolder, jobs: Sequence[Job]) -> int:
         stop = Stop()
-        with sweep.locked(), ExitStack() as stack:
-            outcomes = [Outcome(job.finished_summary()) for job in jobs]
-            todo = [index for index, outcome in enumerate(outcomes) if not outcome.summary]
-            show(f"{len(todo)} of {len(jobs)} jobs to run in {sweep.path}")
-            if todo and self.overrides.launcher != "basic":
-                ended = launch([jobs[index] for index in todo], sweep.path, self.overrides)
-            else:
-                ended = run_locally([jobs[index] for index in todo], self.options.workers, stack.enter_context(stop))
-            for index, outcome in zip(todo, ended, strict=True):
-                outcomes[index] = outcome
+        with finishing(jobs, sweep, self.overrides, stop) as outcomes:
             results = [
                 JobResult(job.path.name, swept, outcome.status, outcome.summary)
                 for job, swept, outcome in zip(jobs, sweep.swept(), outcomes, strict=True)
             ]
             if any(result.summary for result in results):
                 show(sweep_table(results))
-            for job, outcome in zip(jobs, outcomes, strict=True):
-                if outcome.error:
-                    complain(f"{job.path} failed: {outcome.error}")
             write_csv(sweep.results, sweep_rows(results))
             _report(sweep)
         show(f"Results: {sweep.results}, {sweep.report.name}")
-        if left := sum(not outcome.summary for outcome in outcomes):
-            command = self._resume_command(sweep.path, jobs[0])
-            complain(f"{left} of {len(jobs)} jobs did not finish. Continue with: {command}")
-            return 128 + stop.signal if stop.signal else 1
-        return 0
+        return exit_code(outcomes, stop, self._resume_command(sweep.path, jobs[0]))
 
     def _resume_command(self, path: Path, job: Job) -> str:
         place = f"./{path}" if str(path).startswith("-") else str(path)
@@ -170,8 +139,3 @@ def _check_budget(folder: RunFolder, settings: AnySettings) -> None:
 def _jobs_of(sweep: SweepFolder, changes: Flat, logger: str | None) -> list[Job]:
     pairs = zip(sweep.jobs(), sweep.swept(), strict=True)
     return [Job(path, describe(swept) or path.name, changes, logger) for path, swept in pairs]
-
-
-def _print_configs(settings: Sequence[AnySettings]) -> int:
-    print(yaml.safe_dump_all((each.flat for each in settings), sort_keys=False, allow_unicode=True), end="")
-    return 0

@@ -2,13 +2,16 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Self
 
+import yaml
 from rich import progress
 from rich.console import Console, RenderableType
 from rich.table import Column
 
+from emergentmac.api.settings import AnySettings
 from emergentmac.cli.job import Event, Job, Outcome, Progress
 from emergentmac.reports.verdict import short_verdict
 
@@ -25,6 +28,11 @@ def show(*parts: RenderableType) -> None:
 
 def complain(message: str) -> None:
     print("\\n".join(message.splitlines()), file=sys.stderr, flush=True)
+
+
+def print_configs(settings: Sequence[AnySettings]) -> int:
+    print(yaml.safe_dump_all((each.flat for each in settings), sort_keys=False, allow_unicode=True), end="")
+    return 0
 
 
 class Display:

@@ -18,7 +18,7 @@ from emergentmac.core.errors import ConfigError, UserError
 from emergentmac.core.settings import suggestion
 
 READERS = ("explain", "report", "export")  # each is a module of cli/ with a main(words)
-VERBS = ("train", "evaluate", "resume", "check", *READERS)
+VERBS = ("train", "evaluate", "resume", "check", "reproduce", *READERS)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -67,6 +67,11 @@ def _dispatch(args: argparse.Namespace) -> int:
         if args.multirun or args.config_dir or args.cfg:
             raise ConfigError(f"{verb} takes none of -m, --config-dir and --cfg. Leave the flag out.")
         return int(import_module(f"emergentmac.cli.{verb}").main(words))
+    if verb == "reproduce":
+        from emergentmac.cli import reproduce
+
+        name = next(filter(_is_bare, words), None)
+        return reproduce.main(name, [word for word in words if word != name], args.config_dir, args.cfg is not None)
     folders = (word for word in words if _is_bare(word) or _is_folder(word))
     run = None if verb in ("train", "check") else next(folders, None)
     if run is not None:

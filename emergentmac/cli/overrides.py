@@ -30,16 +30,19 @@ from emergentmac.api.settings import ADDED, CHOICES, PLUGIN_ADVICE
 from emergentmac.cli.options import CONF, MAX_JOBS, Options
 from emergentmac.cli.sources import YamlSource
 from emergentmac.core.errors import ConfigError
-from emergentmac.core.settings import Flat, choose
+from emergentmac.core.settings import Flat, build, choose
 
 PATH_KEYS = ("out", "init")
 """Their values are taken as typed: Hydra's grammar has no room for accents, brackets or `=`."""
 LAUNCHER = "hydra/launcher"
 
+Axes = dict[str, list[Any]]
+"""Keys, each with its one value or its sweep."""
+
 
 @dataclass(frozen=True)
 class Point:
-    """One job: what its presets and the command line give, and its values of the swept keys."""
+    """One job: the settings that its presets and the command line give, and its values of the swept keys."""
 
     given: Flat
     swept: Flat
@@ -53,29 +56,42 @@ class Overrides:
         self._parser = OverridesParser.create(self.loader)
         self._hydra = [word for word in words if word.lstrip("+~").startswith("hydra.")]
         self._compose, self._choices = cache(self._compose_uncached), cache(self._choices_uncached)
-        self.typed = dict(self._parse(word) for word in words if word not in self._hydra)
-        """Each key on the command line, with its one value or its sweep."""
-        hydra = self.compose({key: values[0] for key, values in self.typed.items()}).hydra
+        self.typed = self.parse([word for word in words if word not in self._hydra])
+        first = {key: values[0] for key, values in self.typed.items()}
+        config = self.compose(first)
+        hydra = config.hydra
         _check_hydra_keys(self._hydra)
         preset: Any = OmegaConf.to_container(hydra.sweeper)
-        self._axes = dict(self._parse(f"{key}={sweep}") for key, sweep in (preset["params"] or {}).items()) | self.typed
+        self.preset_axes = self.parse([f"{key}={sweep}" for key, sweep in (preset["params"] or {}).items()])
+        self._axes = self.preset_axes | self.typed
         self.launcher: str = hydra.runtime.choices[LAUNCHER]
         self.multirun = multirun or hydra.mode == RunMode.MULTIRUN or self.launcher != "basic"
-        self.launcher_words = [f"{LAUNCHER}={self.launcher}", *self._hydra] if self.launcher != "basic" else []
-        self.repeated_words = [*self.launcher_words, *(f"--plugin={file}" for file in plugins.FILES)]
+        launcher_words = [f"{LAUNCHER}={self.launcher}", *self._hydra] if self.launcher != "basic" else []
+        self.repeated_words = [*launcher_words, *(f"--plugin={file}" for file in plugins.FILES)]
         """What a command that resumes this one must say again."""
         self._check_sweeps()
+        self.given_options = {k: v for k, v in self._given(first).items() if k in Options.rules() and v is not None}
+        self.options = build(Options, str, dict(self.given_options))
+        self.has_arms = OmegaConf.select(config, "study.arms", throw_on_resolution_failure=False) is not None
+        """The preset is a study whose runs only `reproduce` lays out."""
 
-    def points(self) -> Iterator[Point]:
-        for combination in product(*self._axes.values()):
-            values = dict(zip(self._axes, combination, strict=True))
-            config = self.compose(values)
-            keys: list[Any] = [key for key in config if key != "hydra"]
-            composed: Any = OmegaConf.to_container(OmegaConf.masked_copy(config, keys))
-            # A group's own choices are values too, so they also win over a preset's `scenario: name`.
-            plain = {k: v for k, v in values.items() if not self._choices(k) or v in CHOICES.get(k, ())}
-            swept = {key: value for key, value in values.items() if len(self._axes[key]) > 1}
-            yield Point(_flatten(composed) | plain, swept)
+    def parse(self, words: Sequence[str]) -> Axes:
+        return dict(map(self._parse, words))
+
+    def points(self, axes: Axes | None = None) -> Iterator[Point]:
+        """Each combination of the values in `axes`; by default, of the command's own."""
+        axes = axes or self._axes
+        for combination in product(*axes.values()):
+            values = dict(zip(axes, combination, strict=True))
+            given = {key: value for key, value in self._given(values).items() if key not in Options.rules()}
+            yield Point(given, {key: value for key, value in values.items() if len(axes[key]) > 1})
+
+    def _given(self, values: Flat) -> Flat:
+        config = self.compose(values)
+        keys: list[Any] = [key for key in config if key not in ("hydra", "study")]
+        composed: Any = OmegaConf.to_container(OmegaConf.masked_copy(config, keys))
+        # A group's own choices are values too, so they also win over a preset's `scenario: name`.
+        return _flatten(composed) | {k: v for k, v in values.items() if not self._choices(k) or v in CHOICES.get(k, ())}
 
     def compose(self, values: Mapping[str, Any], *more: str) -> DictConfig:
         """Hydra's configuration for the groups chosen in `values`."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from emergentmac.api import plugins
-from emergentmac.api.settings import AnySettings, UnderlaySettings
+from emergentmac.cli import costs
 from emergentmac.cli.display import Display
 from emergentmac.cli.job import Job, Outcome, load_work, record_failure, run_job
 from emergentmac.cli.signals import Stop
@@ -27,7 +27,7 @@ def available_cores() -> int:
 def run_locally(jobs: Sequence[Job], workers: int | None, stop: Stop) -> list[Outcome]:
     """Run the costliest jobs first, so that the cores end together. On a stop, every running job saves."""
     settings = [job.settings() for job in jobs]
-    waiting = sorted(range(len(jobs)), key=lambda index: -_cost(settings[index]))
+    waiting = sorted(range(len(jobs)), key=lambda index: -costs.seconds(settings[index], settings[index].run.episodes))
     shares = [1 if workers else each.run.threads for each in settings]
     capacity = workers or available_cores()
     outcomes = [Outcome()] * len(jobs)
@@ -53,13 +53,6 @@ def run_locally(jobs: Sequence[Job], workers: int | None, stop: Stop) -> list[Ou
                     process.join()
                 display.report(jobs[index], event)
     return outcomes
-
-
-def _cost(settings: AnySettings) -> float:
-    if isinstance(settings, UnderlaySettings):
-        return settings.run.episodes * settings.scenario.drops * settings.scenario.U
-    cell = settings.scenario
-    return settings.run.episodes * settings.run.seeds * cell.T * cell.U * (settings.network.width + cell.actions)
 
 
 def _start(job: Job) -> tuple[Connection, BaseProcess]:

@@ -8,6 +8,8 @@ import textwrap
 import typing
 from collections.abc import Iterator
 
+import yaml
+
 from emergentmac.api.settings import CHOICES, FIXED, key_of, resolve
 from emergentmac.cli.options import CONF, MAX_JOBS, Options
 from emergentmac.core.settings import Group, Rule
@@ -21,6 +23,7 @@ usage: emergentmac [KEY=VALUE ...] [-m]            train, then test
        emergentmac explain RUN...                  say what the symbols mean
        emergentmac report DIR... [out=FOLDER]      compare runs in one HTML page
        emergentmac export RUN                      write the policies as ONNX
+       emergentmac reproduce [NAME] [KEY=...]      redo a study, or list them
        emergentmac check [KEY=VALUE ...]           test a plug-in's conformance
 
 examples:
@@ -30,6 +33,7 @@ examples:
   python -m emergentmac evaluate runs/mine U=8 p_a=0.2
   python -m emergentmac explain runs/mine
   python -m emergentmac scenario=underlay_power U=3
+  python -m emergentmac reproduce fig_4_4 budget=quick tbler=0.01
   python -m emergentmac -m "seed=range(8)" hydra/launcher=slurm
 
 flags:
@@ -92,9 +96,10 @@ def _groups() -> Iterator[tuple[str, type[Group]]]:
 
 
 def _presets(group: str) -> dict[str, str]:
-    """Each shipped preset, with the comment on its second line."""
-    paths = sorted((CONF / group).glob("*.yaml"))
-    return {path.stem: path.read_text(encoding="utf-8").splitlines()[1].removeprefix("# ") for path in paths}
+    """Each shipped preset, with the comment on its second line. A study with arms is for `reproduce` alone."""
+    texts = {path.stem: path.read_text(encoding="utf-8") for path in sorted((CONF / group).glob("*.yaml"))}
+    names = (name for name, text in texts.items() if "arms" not in yaml.safe_load(text).get("study", {}))
+    return {name: texts[name].splitlines()[1].removeprefix("# ") for name in names}
 
 
 def _entry(name: str, text: str) -> str:

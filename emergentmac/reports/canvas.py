@@ -42,6 +42,18 @@ LABELS = {
     "delay_ttis": "delay (slots)",
     "backlog": "backlog (SDUs)",
     "control_kbps": "control rate (kbit/s)",
+    "sdus_per_tti": "SDUs per slot",
+    "geomean_mbps": "geometric mean goodput (Mbit/s)",
+    "energy_efficiency": "efficiency",
+    "overhead_bits": "overhead (bits)",
+    "ic_bits": "IC (bits)",
+    "ir_bits": "IR (bits)",
+    "arriving_kbit": "arrivals in an episode (kbit)",
+    "relative_difference": "relative difference",
+    "optimal": "share of drops at the optimum",
+    "steps_to_converge": "steps to converge",
+    "phases_to_converge": "phases to converge",
+    "learning_violation_rate": "primary's limit broken, learning",
 }
 LEARNED, UNTRAINED = "#0072b2", "#aaaaaa"
 BASELINES = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#333333", "#56b4e9", "#8c510a")

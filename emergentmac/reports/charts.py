@@ -40,12 +40,12 @@ def learning(points: Sequence[Point]) -> list[Chart]:
         "Fitness on the evaluation episodes: the mean over seeds, in a band of their range. The dot is the chosen "
         "policy, and dashed lines are the baselines, all on the test episodes with 95% intervals."
     )
-    drawn = [point for point in points if all(run.curves for run in point.runs)]
+    drawn = [point for point in points if all(run.checks for run in point.runs)]
     return _by_setting("learning", "Learning", caption, drawn, _draw_learning)
 
 
 def _draw_learning(axes: Axes, point: Point, look: Looks) -> None:
-    rows = (row for run in point.runs for curve in run.curves.values() for row in curve)
+    rows = (row for run in point.runs for row in zip(run.checks["episodes"], run.checks["fitness"], strict=True))
     checks = {
         episodes: [fitness for _, fitness in same] for episodes, same in grouped(rows, lambda row: row[0]).items()
     }

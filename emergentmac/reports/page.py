@@ -56,7 +56,7 @@ def _of_one(run: Run) -> Page:
     point, settings = Point({}, [run]), [Section("", [sheets.settings_sheet(run)])] if run.config else []
     if not run.summary:
         line = f"No verdict: the run's status is {run.status}."
-        curve = underlay.of_run(run) if run.checks else charts.learning([point])
+        curve = underlay.of_run(run) if "optimum" in run.checks else charts.learning([point])
         return Page(run.name, line, "plain", "", run.remarks, [Section("", curve), *settings])
     if is_underlay(run.summary):
         sections = [Section("", underlay.of_run(run)), *settings]

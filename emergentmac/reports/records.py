@@ -15,7 +15,7 @@ class JobResult:
 
     name: str
     swept: Mapping[str, Any]
-    status: Status
+    status: str
     summary: Summary | None = None
 
 
@@ -55,7 +55,7 @@ def sweep_rows(jobs: Sequence[JobResult]) -> list[dict[str, Any]]:
     rows = []
     for job in jobs:
         head = {"job": job.name, "status": job.status, **job.swept}
-        if job.summary is None:
+        if not job.summary:
             rows.append(head)
         else:
             rows += [head | _setting(job.summary) | row for row in protocol_rows(job.summary)]

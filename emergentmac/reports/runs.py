@@ -56,15 +56,13 @@ class Run:
     trained: Mapping[str, Any] = field(default_factory=dict)
     """For an evaluation: the cell in which its protocol was trained."""
     summary: Summary = field(default_factory=dict)
-    curves: Mapping[int, Sequence[tuple[float, float]]] = field(default_factory=dict)
-    """By seed: episodes trained, and the fitness on the evaluation episodes."""
     ue_goodput: Mapping[str, np.ndarray] = field(default_factory=dict)
     """By protocol: Mbit/s [episodes, U]."""
     samples: Mapping[str, Any] = field(default_factory=dict)
     """By protocol: what `evaluation.samples.sample` gave."""
     explanation: Mapping[str, Any] = field(default_factory=dict)
     checks: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """In the underlay, each column of `metrics.csv`."""
+    """Each column of `metrics.csv`, which has a row for each evaluation and seed."""
     by_drop: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
     """In the underlay, by KPI and then protocol: [drops]."""
 

@@ -1,0 +1,19 @@
+# @package _global_
+study:
+  title: "Figure 3.3: emergence against a hand-made BS"
+  quick: algorithm=maddpg_plus prior=none seeds=2 episodes=16000
+  thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000
+  arms:
+    Protocol emergence:
+      runs: mode=emergence tbler=0.1,0.01,0.001,0.0001
+    # The BS already has a language, so the bonuses that would start another are off.
+    Protocol learning:
+      runs: mode=protocol_learning tbler=0.1,0.01,0.001,0.0001
+      quick: algorithm.listening=0 algorithm.telling=0
+    Channel-access learning:
+      runs: mode=access_learning tbler=0.1,0.01,0.001,0.0001
+      quick: algorithm.listening=0 algorithm.telling=0
+  baselines: [contention_free, pipelined]
+  panels:
+    - {kind: learning, y: [sdus_per_tti], first: tbler}
+    - {kind: lines, x: tbler, y: [sdus_per_tti], even: true}

@@ -1,0 +1,220 @@
+"""The kinds of plot in a study's figure. Each draws on its axes, and yields what it drew as rows of the CSV."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter
+
+from emergentmac.reports.canvas import errors, label
+from emergentmac.reports.comparison import grouped, is_number
+from emergentmac.reports.runs import Stat
+from emergentmac.reports.series import Result, median_of
+from emergentmac.reports.study import Panel, Study
+from emergentmac.reports.verdict import is_underlay
+
+SLOTTED_ACTIONS = ("nothing", "transmit", "delete")
+FORMATS = {"collision_rate": ".1%", "reliability": ".2%", "overhead_bits": ".0f", "sdus_per_tti": ".3f"}
+
+Rows = Iterator[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Plot:
+    study: Study
+    panel: Panel
+    title: str
+    kpi: str
+    results: Sequence[Result]
+    looks: Mapping[str, dict[str, Any]]
+    """By label, for the whole figure."""
+
+    def published(self, result: Result, kpi: str) -> float | None:
+        return self.study.published.get(result.label, {}).get(kpi)
+
+    def row(self, result: Result, **place: Any) -> dict[str, Any]:
+        """The median that is drawn, with the fittest seed's value beside it."""
+        fittest = result.fittest(self.kpi) if result.learned else None
+        return result.row(self.kpi, result.stat(self.kpi), **place) | ({"fittest": fittest.mean} if fittest else {})
+
+
+def lines(axes: Axes, plot: Plot) -> Rows:
+    """Where others have several points, a series of one is a level."""
+    xs = [_across(result, plot.panel.x) for result in plot.results]
+    name, ticks = xs[0][0], _ticks([x for _, x in xs])
+    even = plot.panel.even or not all(map(is_number, ticks))
+    places = {tick: number if even else tick for number, tick in enumerate(ticks)}
+    for series, results in grouped(plot.results, lambda result: result.label).items():
+        points = [(_across(result, plot.panel.x)[1], result) for result in results]
+        yield from (plot.row(result, **{name: x}) for x, result in points)
+        marks = sorted((places[x], stat) for x, result in points if (stat := result.stat(plot.kpi)))
+        if len(results) == len(marks) == 1 < len(ticks):
+            _level(axes, marks[0][1], plot.looks[series])
+        elif marks:
+            at, stats = zip(*marks, strict=True)
+            axes.errorbar(at, [stat.mean for stat in stats], errors(stats), capsize=2, **plot.looks[series])
+    axes.set_xticks(list(places.values()), [f"{tick:g}" if is_number(tick) else str(tick) for tick in ticks])
+    axes.set(xlabel=label(name), ylabel=label(plot.kpi))
+
+
+def _across(result: Result, key: str) -> tuple[str, Any]:
+    """A load is drawn as the bits that arrive in an episode."""
+    if key != "density":
+        return key, result.value(key)
+    sdus = result.value("U") * result.value("T") * result.value("p_a")
+    return "arriving_kbit", round(sdus * result.runs[0].summary["load"]["L_SDU"] / 1000, 1)
+
+
+def _ticks(values: Sequence[Any]) -> list[Any]:
+    ticks = list(dict.fromkeys(values))
+    return sorted(ticks) if all(map(is_number, ticks)) else ticks
+
+
+def _level(axes: Axes, stat: Stat, look: Mapping[str, Any]) -> None:
+    axes.axhline(stat.mean, **{**look, "marker": ""})
+    axes.axhspan(stat.mean - stat.below, stat.mean + stat.above, color=look["color"], alpha=0.15, linewidth=0)
+
+
+def learning(axes: Axes, plot: Plot) -> Rows:
+    end = max(result.value("episodes") for result in plot.results)
+    for number, result in enumerate(plot.results):
+        look, tested = plot.looks[result.label], result.stat(plot.kpi)
+        if result.learned and all(plot.kpi in run.checks for run in result.runs):
+            steps, curves = result.runs[0].checks["episodes"], [run.checks[plot.kpi] for run in result.runs]
+            stats = [median_of([Stat(float(value)) for value in check]) for check in zip(*curves, strict=True)]
+            middle, below, above = np.array(stats).T
+            axes.plot(steps, middle, **look | {"marker": ""})
+            axes.fill_between(steps, middle - below, middle + above, color=look["color"], alpha=0.2, linewidth=0)
+            yield from (result.row(plot.kpi, stat, trained=int(x)) for x, stat in zip(steps, stats, strict=True))
+        if tested and result.learned:
+            place = end * (1.05 + 0.03 * number)
+            axes.errorbar(place, tested.mean, errors([tested]), capsize=2, color=look["color"], marker="o")
+        elif tested:
+            _level(axes, tested, look)
+        yield plot.row(result)
+    unit = "steps" if is_underlay(plot.results[0].runs[0].summary) else "episodes"
+    axes.set(xlabel=f"training {unit}", ylabel=label(plot.kpi))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def bars(axes: Axes, plot: Plot) -> Rows:
+    for number, result in enumerate(plot.results):
+        published = plot.published(result, plot.kpi)
+        if stat := result.stat(plot.kpi):
+            colour = plot.looks[result.label]["color"] if result.learned else "#bbbbbb"
+            axes.barh(number, stat.mean, xerr=errors([stat]), color=colour, error_kw={"linewidth": 1})
+            axes.text(1.01, number, f"{stat.mean:.3g}", va="center", size=8, transform=axes.get_yaxis_transform())
+        if published is not None:
+            axes.plot(published, number, "D", color="black", markerfacecolor="white", label=plot.study.source)
+        yield plot.row(result) | ({"published": published} if plot.study.published else {})
+    names = [result.label for result in plot.results]
+    axes.set_yticks(range(len(names)), names, size=8)
+    axes.set(xlabel=label(plot.kpi), ylim=(len(names) - 0.4, -0.6))
+    axes.locator_params(axis="x", nbins=3)
+
+
+def scatter(axes: Axes, plot: Plot) -> Rows:
+    across = plot.panel.x
+    for result in plot.results:
+        for run in result.runs:
+            if (x := run.stat(result.protocol, across)) and (y := run.stat(result.protocol, plot.kpi)):
+                look = plot.looks[result.label] | {"linestyle": "", "markersize": 5}
+                axes.errorbar(x.mean, y.mean, errors([y]), errors([x]), **look)
+                seed = {"seed": run.config["seed"]} if result.learned else {}
+                yield result.row(plot.kpi, y, **seed, **{across: x.mean})
+    axes.set(xlabel=label(across), ylabel=label(plot.kpi))
+
+
+def heatmap(axes: Axes, plot: Plot) -> Rows:
+    """Baselines keep their own vocabularies, so they are named under the map."""
+    across, down = plot.panel.x, plot.panel.down
+    columns, rows = (_ticks([result.value(key) for result in plot.results]) for key in (across, down))
+    cells, rivals = {}, {}
+    for result in plot.results:
+        stat = result.stat(plot.kpi)
+        if stat and result.learned:
+            text = f"{stat.mean:.3f}\n{stat.mean - stat.below:.3f} to\n{stat.mean + stat.above:.3f}"
+            cells[rows.index(result.value(down)), columns.index(result.value(across))] = stat.mean, text
+        elif stat:
+            rivals[f"{result.label} {stat.mean:.3f}"] = result
+        yield plot.row(result)
+    _cells(axes, cells, rows, columns)
+    axes.set(title=label(plot.kpi), xlabel=f"{across}\n{', '.join(rivals)}", ylabel=down)
+
+
+def meanings(axes: Axes, plot: Plot) -> Rows:
+    (result,) = plot.results
+    table = result.runs[0].summary["signalling"][result.protocol]["dcm_given_action"]
+    heard = 1 + max(int(symbol) for chances in table.values() for symbol in chances)
+    symbols = range(result.value("V_DCM") if result.learned else heard)
+    actions = [SLOTTED_ACTIONS[int(action)] if result.value("scenario") == "slotted" else action for action in table]
+    cells = {}
+    for row, (action, chances) in enumerate(zip(actions, table.values(), strict=True)):
+        for symbol in symbols:
+            chance = chances.get(str(symbol), 0.0)
+            cells[row, symbol] = chance, f"{chance:.2f}"
+            yield result.row("P(DCM | action)", Stat(chance), action=action, DCM=symbol)
+    _cells(axes, cells, actions, symbols, vmin=0, vmax=1)
+    score = result.fittest("fitness") or Stat(np.nan)
+    axes.set(title=f"{result.label}\nfitness {score.mean:.3f}", xlabel="DCM read", ylabel="action taken")
+
+
+def _cells(
+    axes: Axes,
+    cells: Mapping[tuple[int, int], tuple[float, str]],
+    rows: Sequence[Any],
+    columns: Sequence[Any],
+    **limits: Any,
+) -> None:
+    """Each cell has a value, which shades it, and its text."""
+    values = np.full((len(rows), len(columns)), np.nan)
+    for place, (value, _) in cells.items():
+        values[place] = value
+    image = axes.imshow(values, cmap="Blues", aspect="auto", **limits)
+    for (row, column), (value, text) in cells.items():
+        ink = "white" if image.norm(value) > 0.6 else "black"
+        axes.text(column, row, text, ha="center", va="center", size=8, color=ink)
+    axes.set_xticks(range(len(columns)), map(str, columns))
+    axes.set_yticks(range(len(rows)), map(str, rows))
+
+
+def table(axes: Axes, plot: Plot) -> Rows:
+    """The fittest seed's KPIs, and then the first of them over all seeds."""
+    kpis, body = plot.panel.y, []
+    for result in plot.results:
+        method = result.runs[0].method if result.learned else {}
+        cells = [result.label, method.get("learner", "hand-made"), str(len(result.runs)) if method else ""]
+        for kpi in kpis:
+            stat, published = result.fittest(kpi), plot.published(result, kpi)
+            cells.append(_number(stat and stat.mean, kpi) + f" ({_number(published, kpi)})" * (published is not None))
+            yield result.row(kpi, result.stat(kpi)) | {"fittest": stat and stat.mean, "published": published}
+        mean, below, above = result.stat(kpis[0]) or Stat(np.nan)
+        body.append([*cells, f"{mean:.3f}, {mean - below:.3f} to {mean + above:.3f}" * (len(result.runs) > 1)])
+    heads = ["protocol", "learner", "seeds", *(label(kpi).replace(" (", "\n(") for kpi in kpis)]
+    drawn = axes.table(body, colLabels=[*heads, f"{label(kpis[0])}:\nmedian, range"], cellLoc="left", bbox=(0, 0, 1, 1))  # type: ignore[arg-type]
+    drawn.auto_set_font_size(False)
+    drawn.auto_set_column_width(range(len(body[0])))
+    for (row, _), cell in drawn.get_celld().items():
+        cell.set(fontsize=8, linewidth=0, facecolor="white" if row % 2 else "#eeeeee")
+        cell.set_text_props(ha="left")
+        cell.PAD = 0.04
+    axes.set_axis_off()
+
+
+def _number(value: float | None, kpi: str) -> str:
+    return "-" if value is None else format(value, FORMATS.get(kpi, ".2f"))
+
+
+SPREAD = "the median and range over seeds, or a 95% interval for one seed or a baseline."
+DRAW: dict[str, tuple[Callable[[Axes, Plot], Rows], tuple[float, float], str]] = {
+    "lines": (lines, (3.4, 2.7), f"Marks are test results: {SPREAD}"),
+    "learning": (learning, (4.2, 2.9), f"Curves are checks during training. Marks are test results: {SPREAD}"),
+    "bars": (bars, (3.9, 2.5), f"Bars are test results: {SPREAD}"),
+    "scatter": (scatter, (3.4, 2.7), "A scatter has a mark for each seed, with 95% intervals."),
+    "heatmap": (heatmap, (4.2, 3.0), f"Cells are test results: {SPREAD}"),
+    "meanings": (meanings, (2.9, 2.4), "P(DCM | action) on the test episodes; if learned, for the fittest seed."),
+    "table": (table, (13.0, 3.9), "Test results of the fittest seed. Published values are in brackets."),
+}
+"""Each kind's function, its size in inches, and how to read it."""
