@@ -17,7 +17,7 @@ from emergentmac.api.runs import is_for_training
 from emergentmac.api.settings import AnySettings, Settings
 from emergentmac.api.underlay_assessment import UnderlayBench, check_same_drops
 from emergentmac.core.settings import Flat
-from emergentmac.reports.comparison import HARDWARE
+from emergentmac.reports.records import HARDWARE
 from emergentmac.store.arrays import write_episodes
 from emergentmac.store.files import Document, write_json, writing
 from emergentmac.store.folders import RunFolder

@@ -61,7 +61,10 @@ def write_study(
     results = [of_seeds(same[0][0].arm, same[0][0].swept, [run for _, run in same]) for same in settings.values()]
     if missing := sum(not run.summary for run in runs):
         notes = [*notes, f"{missing} of {len(runs)} runs have no results, and are left out."]
-    chart, rows = draw(study, results, notes)
+    try:
+        chart, rows = draw(study, results, notes)
+    except MALFORMED as error:
+        raise StoreError(f"The study's panels do not fit its runs, which are kept ({error!r}).") from error
     png, pdf, numbers = (stem.with_name(f"{stem.name}.{suffix}") for suffix in ("png", "pdf", "csv"))
     write_bytes(png, chart.render("png"))
     write_bytes(pdf, chart.render("pdf"))

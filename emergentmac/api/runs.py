@@ -11,12 +11,13 @@ from emergentmac.api.plugins import BASELINES
 from emergentmac.api.settings import PLUGIN_ADVICE, AnySettings, resolve
 from emergentmac.core.errors import ConfigError
 from emergentmac.core.settings import Flat
+from emergentmac.reports.records import HARDWARE
 from emergentmac.store.files import read_bytes, write_bytes, write_json, write_yaml
 from emergentmac.store.folders import RunFolder
 
 Task = Literal["train", "evaluate"]
 
-RESUME_KEYS = ("episodes", "device", "threads", "memory_gb")
+RESUME_KEYS = ("episodes", *HARDWARE)
 """What may change when a run is resumed."""
 TRAINING_KEYS = ("algorithm", "network", "prior", "mode", "episodes", "seeds", "init", "evaluation.checks")
 """Keys, and groups of keys, that only training reads."""

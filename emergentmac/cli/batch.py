@@ -41,7 +41,7 @@ def finishing(jobs: Sequence[Job], folder: Folder, overrides: Overrides, stop: S
         outcomes = [Outcome(job.finished_summary()) for job in jobs]
         todo = [index for index, outcome in enumerate(outcomes) if not outcome.summary]
         show(f"{len(todo)} of {len(jobs)} jobs to run in {jobs[0].path.parent}")
-        if todo and overrides.launcher != "basic":
+        if todo and overrides.launcher != "basic" and not stop.signal:
             ended = launch([jobs[index] for index in todo], folder.path, overrides)
         else:
             ended = run_locally([jobs[index] for index in todo], overrides.options.workers, stack.enter_context(stop))

@@ -72,7 +72,7 @@ class Overrides:
         self._check_sweeps()
         self.given_options = {k: v for k, v in self._given(first).items() if k in Options.rules() and v is not None}
         self.options = build(Options, str, dict(self.given_options))
-        self.has_arms = OmegaConf.select(config, "study.arms", throw_on_resolution_failure=False) is not None
+        self.has_arms = "arms" in study_block(config)
         """The preset is a study whose runs only `reproduce` lays out."""
 
     def parse(self, words: Sequence[str]) -> Axes:
@@ -139,6 +139,12 @@ class Overrides:
                 )
         if math.prod(map(len, self._axes.values())) > MAX_JOBS:
             raise ConfigError(f"This sweep is over the limit of {MAX_JOBS} jobs. Split it, or use a W&B search.")
+
+
+def study_block(preset: Any) -> dict[str, Any]:
+    """What a preset declares for `reproduce`, as plain data."""
+    plain: Any = OmegaConf.to_container(OmegaConf.masked_copy(preset, ["study"]))
+    return plain["study"] if isinstance(plain.get("study"), dict) else {}
 
 
 def quoted(text: str) -> str:

@@ -41,7 +41,7 @@ def _parse(words: list[str]) -> tuple[list[Path], Path | None]:
         if not equals or os.path.isdir(word):  # noqa: PTH112  # Path.is_dir raises on a long override
             sources.append(Path(word))
         elif key == "out" and value and out is None:
-            out = Path(value)
+            out = Path(os.path.expanduser(value))  # noqa: PTH111  # Path raises on an unknown ~user
         else:
             raise ConfigError(f"{word} is not a folder, and report takes no setting but one out=. {USAGE}")
     if not sources:

@@ -1,17 +1,17 @@
 """From the `study` block of a preset, a budget and a user's overrides to the runs that a figure needs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from emergentmac.api import runs
 from emergentmac.api.settings import RunSettings, Settings, resolve
 from emergentmac.api.studies import Trial
 from emergentmac.cli.options import CONF, MAX_JOBS
-from emergentmac.cli.overrides import Axes, Overrides, Point
+from emergentmac.cli.overrides import Axes, Overrides, Point, study_block
 from emergentmac.cli.sources import YamlSource
 from emergentmac.core.errors import ConfigError
 from emergentmac.core.settings import Flat, build, choose
@@ -23,20 +23,29 @@ SMOKE_UNDERLAY = {"scenario.drops": 8, "scenario.check_every": 16}
 SMOKE = {"episodes": 64, "seeds": 1}
 
 
-def blocks(config_dirs: Sequence[Path]) -> dict[str, Any]:
-    """Each study's block, by name. As in Hydra, a user's preset hides a shipped one."""
-    presets = {
-        path.stem: YamlSource("studies", f"yaml://{folder}").load_config(f"experiment/{path.name}").config
-        for folder in (CONF, *reversed(config_dirs))
-        for path in sorted(folder.glob("experiment/*.yaml"))
-    }
-    plain: dict[str, Any] = {name: OmegaConf.to_container(preset) for name, preset in presets.items()}
-    return {name: preset["study"] for name, preset in plain.items() if isinstance(preset.get("study"), dict)}
+def titles(config_dirs: Sequence[Path]) -> dict[str, str]:
+    """Of every study, by name."""
+    blocks = {name: _block(path) for name, path in _presets(config_dirs).items()}
+    return {name: str(block.get("title", "")) for name, block in blocks.items() if block}
 
 
-def read_study(name: str, block: Mapping[str, Any]) -> Study:
+def _presets(config_dirs: Sequence[Path]) -> dict[str, Path]:
+    """As in Hydra, a user's preset hides a shipped one."""
+    folders = (CONF, *reversed(config_dirs))
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("experiment/*.yaml"))}
+
+
+def _block(path: Path) -> dict[str, Any]:
+    source = YamlSource("studies", f"yaml://{path.parents[1]}")
+    return study_block(source.load_config(f"experiment/{path.name}").config)
+
+
+def read_study(name: str, config_dirs: Sequence[Path]) -> Study:
+    path = _presets(config_dirs).get(name)
+    if not (block := _block(path) if path else {}):
+        choose("study", name, titles(config_dirs))
     try:
-        merged = OmegaConf.merge(OmegaConf.structured(Study), DictConfig(dict(block)))
+        merged = OmegaConf.merge(OmegaConf.structured(Study), block)
         plain: Any = OmegaConf.to_container(merged, throw_on_missing=True)
         arms = {arm: Arm(**fields) for arm, fields in plain["arms"].items()} or {"": Arm()}
         panels = [Panel(**fields) for fields in plain["panels"]]

@@ -53,7 +53,10 @@ LABELS = {
     "optimal": "share of drops at the optimum",
     "steps_to_converge": "steps to converge",
     "phases_to_converge": "phases to converge",
-    "learning_violation_rate": "primary's limit broken, learning",
+    "U": "UEs (U)",
+    "M": "resource blocks (M)",
+    "tbler": "block error rate (tbler)",
+    "kappa": "cost of signalling (kappa)",
 }
 LEARNED, UNTRAINED = "#0072b2", "#aaaaaa"
 BASELINES = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#333333", "#56b4e9", "#8c510a")
@@ -88,10 +91,10 @@ def styled() -> Iterator[None]:
 
 
 def panels(
-    count: int, runs: Sequence[Run], size: tuple[float, float] = (2.9, 2.3), **shared: Any
+    count: int, runs: Sequence[Run], size: tuple[float, float] = (2.9, 2.3), across: int = 4, **shared: Any
 ) -> tuple[Figure, list[Axes]]:
     """A figure of `count` panels, each of `size` inches, headed by its learners and priors."""
-    rows = math.ceil(count / 4)
+    rows = math.ceil(count / across)
     columns = math.ceil(count / rows)
     width = max(size[0] * columns, 5.6)
     figure = Figure((width, max(size[1] * rows + 0.7, 3.4 if count == 1 else 0)), layout="constrained")

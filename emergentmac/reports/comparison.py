@@ -4,14 +4,12 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from emergentmac.reports.records import describe
+from emergentmac.reports.records import HARDWARE, describe
 from emergentmac.reports.runs import Run, Stat
 from emergentmac.reports.verdict import is_underlay
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
-
-HARDWARE = ("device", "threads", "memory_gb")
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from emergentmac.core.errors import UserError
 from emergentmac.core.settings import choose
 from emergentmac.reports.canvas import MARKERS, Chart, add_legend, panels, shade, styled
 from emergentmac.reports.comparison import grouped
@@ -15,17 +16,21 @@ from emergentmac.reports.verdict import is_underlay
 GREYS = ("#000000", "#777777", "#aaaaaa")
 DASHES = ("--", ":", "-.")
 LINE_INCHES = 0.15
+MAX_INCHES = 12
 
 
 def draw(study: Study, results: Sequence[Result], notes: Sequence[str]) -> tuple[Chart, list[dict[str, Any]]]:
     """The figure, and every number in it. `notes` join the heading."""
     plots = list(_plots(study, results))
+    if not plots:
+        raise UserError("No panel has a protocol to draw. The runs are kept: check the study's arms and baselines.")
     kinds = [DRAW[kind] for kind in dict.fromkeys(plot.panel.kind for plot in plots)]
     captions = {caption for _, _, caption in kinds}
     caption = " ".join(sorted(text for text in captions if not any(text in other for other in captions - {text})))
+    size = max(size for _, size, _ in kinds)
     rows: list[dict[str, Any]] = []
     with styled():
-        figure, axes = panels(len(plots), [], max(size for _, size, _ in kinds))
+        figure, axes = panels(len(plots), [], size, max(1, int(MAX_INCHES / size[0])))
         for each, plot in zip(axes, plots, strict=True):
             each.set_title(plot.title)
             rows += [{"plot": plot.title} | row for row in DRAW[plot.panel.kind][0](each, plot)]
@@ -50,7 +55,7 @@ def _plots(study: Study, results: Sequence[Result]) -> Iterator[Plot]:
                 looks.setdefault(result.label, _look(result, list(looks.values())))
             if panel.kind == "meanings":
                 yield from (Plot(study, panel, title, "", [result], looks) for result in shown)
-            else:
+            elif shown:
                 kpis = [""] if panel.kind == "table" else panel.y
                 yield from (Plot(study, panel, title, kpi, shown, looks) for kpi in kpis)
 
@@ -78,6 +83,10 @@ def _methods(results: Sequence[Result]) -> list[str]:
             else f"With the {result.value('prior')} prior, so not from scratch"
         )
 
+    def learner(result: Result) -> str:
+        helped = result.value("algorithm.guide_share")
+        return result.runs[0].method["learner"] + " with an expert's help" * bool(helped)
+
     def budget(result: Result) -> str:
         seeds, unit = len(result.runs), "steps" if is_underlay(result.runs[0].summary) else "episodes"
         return f"{seeds} seed{'s' * (seeds > 1)} of {result.value('episodes'):,} {unit}"
@@ -85,8 +94,7 @@ def _methods(results: Sequence[Result]) -> list[str]:
     lines = []
     for name, same in grouped((result for result in results if result.runs[0].method), start).items():
         learners = {
-            spent: ", ".join(dict.fromkeys(result.runs[0].method["learner"] for result in alike))
-            for spent, alike in grouped(same, budget).items()
+            spent: ", ".join(dict.fromkeys(map(learner, alike))) for spent, alike in grouped(same, budget).items()
         }
         lines.append(f"{name}: {'; '.join(f'{names} ({spent})' for spent, names in learners.items())}.")
     return lines

@@ -31,6 +31,11 @@ class Plot:
     looks: Mapping[str, dict[str, Any]]
     """By label, for the whole figure."""
 
+    @property
+    def quantity(self) -> str:
+        formula: str = self.results[0].runs[0].summary["labels"]["objective"]
+        return formula if self.kpi == "objective" else label(self.kpi)
+
     def published(self, result: Result, kpi: str) -> float | None:
         return self.study.published.get(result.label, {}).get(kpi)
 
@@ -56,7 +61,7 @@ def lines(axes: Axes, plot: Plot) -> Rows:
             at, stats = zip(*marks, strict=True)
             axes.errorbar(at, [stat.mean for stat in stats], errors(stats), capsize=2, **plot.looks[series])
     axes.set_xticks(list(places.values()), [f"{tick:g}" if is_number(tick) else str(tick) for tick in ticks])
-    axes.set(xlabel=label(name), ylabel=label(plot.kpi))
+    axes.set(xlabel=label(name), ylabel=plot.quantity)
 
 
 def _across(result: Result, key: str) -> tuple[str, Any]:
@@ -95,7 +100,7 @@ def learning(axes: Axes, plot: Plot) -> Rows:
             _level(axes, tested, look)
         yield plot.row(result)
     unit = "steps" if is_underlay(plot.results[0].runs[0].summary) else "episodes"
-    axes.set(xlabel=f"training {unit}", ylabel=label(plot.kpi))
+    axes.set(xlabel=f"training {unit}", ylabel=plot.quantity)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
@@ -111,7 +116,7 @@ def bars(axes: Axes, plot: Plot) -> Rows:
         yield plot.row(result) | ({"published": published} if plot.study.published else {})
     names = [result.label for result in plot.results]
     axes.set_yticks(range(len(names)), names, size=8)
-    axes.set(xlabel=label(plot.kpi), ylim=(len(names) - 0.4, -0.6))
+    axes.set(xlabel=plot.quantity, ylim=(len(names) - 0.4, -0.6))
     axes.locator_params(axis="x", nbins=3)
 
 
@@ -124,7 +129,7 @@ def scatter(axes: Axes, plot: Plot) -> Rows:
                 axes.errorbar(x.mean, y.mean, errors([y]), errors([x]), **look)
                 seed = {"seed": run.config["seed"]} if result.learned else {}
                 yield result.row(plot.kpi, y, **seed, **{across: x.mean})
-    axes.set(xlabel=label(across), ylabel=label(plot.kpi))
+    axes.set(xlabel=label(across), ylabel=plot.quantity)
 
 
 def heatmap(axes: Axes, plot: Plot) -> Rows:
@@ -141,7 +146,7 @@ def heatmap(axes: Axes, plot: Plot) -> Rows:
             rivals[f"{result.label} {stat.mean:.3f}"] = result
         yield plot.row(result)
     _cells(axes, cells, rows, columns)
-    axes.set(title=label(plot.kpi), xlabel=f"{across}\n{', '.join(rivals)}", ylabel=down)
+    axes.set(title=plot.quantity, xlabel=f"{across}\n{', '.join(rivals)}", ylabel=down)
 
 
 def meanings(axes: Axes, plot: Plot) -> Rows:
@@ -188,7 +193,7 @@ def table(axes: Axes, plot: Plot) -> Rows:
         cells = [result.label, method.get("learner", "hand-made"), str(len(result.runs)) if method else ""]
         for kpi in kpis:
             stat, published = result.fittest(kpi), plot.published(result, kpi)
-            cells.append(_number(stat and stat.mean, kpi) + f" ({_number(published, kpi)})" * (published is not None))
+            cells.append(_number(stat and stat.mean, kpi) + _bracketed(published, kpi))
             yield result.row(kpi, result.stat(kpi)) | {"fittest": stat and stat.mean, "published": published}
         mean, below, above = result.stat(kpis[0]) or Stat(np.nan)
         body.append([*cells, f"{mean:.3f}, {mean - below:.3f} to {mean + above:.3f}" * (len(result.runs) > 1)])
@@ -207,14 +212,21 @@ def _number(value: float | None, kpi: str) -> str:
     return "-" if value is None else format(value, FORMATS.get(kpi, ".2f"))
 
 
+def _bracketed(published: float | None, kpi: str) -> str:
+    """With no more digits than its source has."""
+    if published is None:
+        return ""
+    return f" ({100 * published:g}%)" if FORMATS.get(kpi, "").endswith("%") else f" ({published:g})"
+
+
 SPREAD = "the median and range over seeds, or a 95% interval for one seed or a baseline."
 DRAW: dict[str, tuple[Callable[[Axes, Plot], Rows], tuple[float, float], str]] = {
     "lines": (lines, (3.4, 2.7), f"Marks are test results: {SPREAD}"),
     "learning": (learning, (4.2, 2.9), f"Curves are checks during training. Marks are test results: {SPREAD}"),
-    "bars": (bars, (3.9, 2.5), f"Bars are test results: {SPREAD}"),
+    "bars": (bars, (4.4, 2.2), f"Bars are test results: {SPREAD}"),
     "scatter": (scatter, (3.4, 2.7), "A scatter has a mark for each seed, with 95% intervals."),
     "heatmap": (heatmap, (4.2, 3.0), f"Cells are test results: {SPREAD}"),
     "meanings": (meanings, (2.9, 2.4), "P(DCM | action) on the test episodes; if learned, for the fittest seed."),
-    "table": (table, (13.0, 3.9), "Test results of the fittest seed. Published values are in brackets."),
+    "table": (table, (12.0, 3.4), "Test results of the fittest seed. Published values are in brackets."),
 }
 """Each kind's function, its size in inches, and how to read it."""

@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 from emergentmac.reports.verdict import Summary, is_underlay, outcome
 
-Status = Literal["finished", "failed", "unfinished"]
+Status = Literal["finished", "failed", "unfinished", "unreadable"]
+HARDWARE = ("device", "threads", "memory_gb")
+"""Keys in which runs may differ and still be the same run."""
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,7 @@ class JobResult:
 
     name: str
     swept: Mapping[str, Any]
-    status: str
+    status: Status
     summary: Summary | None = None
 
 

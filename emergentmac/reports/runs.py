@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from emergentmac.reports.records import method_line, method_of
+from emergentmac.reports.records import Status, method_line, method_of
 from emergentmac.reports.verdict import Summary
 
 BY_DROP = ("objective", "relative_difference", "optimal", "steps_to_converge")
@@ -47,8 +47,7 @@ class Run:
     name: str
     link: str | None = None
     """The address of its own report, from the page that lists it."""
-    status: str = "unfinished"
-    """Or `finished`, `failed` or `unreadable`."""
+    status: Status = "unfinished"
     remarks: list[str] = field(default_factory=list)
     task: str = "train"
     config: Mapping[str, Any] = field(default_factory=dict)
