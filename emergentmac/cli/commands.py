@@ -26,8 +26,6 @@ class Command:
     """One command line. Each verb returns the exit code."""
 
     def __init__(self, overrides: Overrides, only_print: bool) -> None:
-        if overrides.has_arms:
-            raise ConfigError("This experiment= is a study with several arms. Run it with: reproduce NAME.")
         self.overrides, self.options, self.only_print = overrides, overrides.options, only_print
         self.points = list(overrides.points())
         self.given = [point.given for point in self.points]

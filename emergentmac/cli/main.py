@@ -81,8 +81,11 @@ def _dispatch(args: argparse.Namespace) -> int:
 
     from emergentmac.cli.commands import Command  # Hydra and Rich are not needed for --help
     from emergentmac.cli.overrides import Overrides
+    from emergentmac.cli.studies import refuse_arms
 
-    command = Command(Overrides(words, args.multirun, args.config_dir), only_print=args.cfg is not None)
+    overrides = Overrides(words, args.multirun, args.config_dir)
+    refuse_arms(overrides, args.config_dir)
+    command = Command(overrides, only_print=args.cfg is not None)
     if verb == "check":
         return _check([of_cell(resolve(given), "check") for given in command.given])
     if run is None:

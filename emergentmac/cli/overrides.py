@@ -58,8 +58,7 @@ class Overrides:
         self._compose, self._choices = cache(self._compose_uncached), cache(self._choices_uncached)
         self.typed = self.parse([word for word in words if word not in self._hydra])
         first = {key: values[0] for key, values in self.typed.items()}
-        config = self.compose(first)
-        hydra = config.hydra
+        hydra = self.compose(first).hydra
         _check_hydra_keys(self._hydra)
         preset: Any = OmegaConf.to_container(hydra.sweeper)
         self.preset_axes = self.parse([f"{key}={sweep}" for key, sweep in (preset["params"] or {}).items()])
@@ -72,8 +71,6 @@ class Overrides:
         self._check_sweeps()
         self.given_options = {k: v for k, v in self._given(first).items() if k in Options.rules() and v is not None}
         self.options = build(Options, str, dict(self.given_options))
-        self.has_arms = "arms" in study_block(config)
-        """The preset is a study whose runs only `reproduce` lays out."""
 
     def parse(self, words: Sequence[str]) -> Axes:
         return dict(map(self._parse, words))
@@ -88,7 +85,7 @@ class Overrides:
 
     def _given(self, values: Flat) -> Flat:
         config = self.compose(values)
-        keys: list[Any] = [key for key in config if key not in ("hydra", "study")]
+        keys: list[Any] = [key for key in config if key != "hydra"]
         composed: Any = OmegaConf.to_container(OmegaConf.masked_copy(config, keys))
         # A group's own choices are values too, so they also win over a preset's `scenario: name`.
         return _flatten(composed) | {k: v for k, v in values.items() if not self._choices(k) or v in CHOICES.get(k, ())}
@@ -139,12 +136,6 @@ class Overrides:
                 )
         if math.prod(map(len, self._axes.values())) > MAX_JOBS:
             raise ConfigError(f"This sweep is over the limit of {MAX_JOBS} jobs. Split it, or use a W&B search.")
-
-
-def study_block(preset: Any) -> dict[str, Any]:
-    """What a preset declares for `reproduce`, as plain data."""
-    plain: Any = OmegaConf.to_container(OmegaConf.masked_copy(preset, ["study"]))
-    return plain["study"] if isinstance(plain.get("study"), dict) else {}
 
 
 def quoted(text: str) -> str:

@@ -10,9 +10,9 @@ from omegaconf.errors import OmegaConfBaseException
 from emergentmac.api import runs
 from emergentmac.api.settings import RunSettings, Settings, resolve
 from emergentmac.api.studies import Trial
-from emergentmac.cli.options import CONF, MAX_JOBS
-from emergentmac.cli.overrides import Axes, Overrides, Point, study_block
-from emergentmac.cli.sources import YamlSource
+from emergentmac.cli.options import MAX_JOBS
+from emergentmac.cli.overrides import Axes, Overrides, Point
+from emergentmac.cli.sources import experiments, study_block
 from emergentmac.core.errors import ConfigError
 from emergentmac.core.settings import Flat, build, choose
 from emergentmac.reports.study import KINDS, Arm, Panel, Study
@@ -25,24 +25,19 @@ SMOKE = {"episodes": 64, "seeds": 1}
 
 def titles(config_dirs: Sequence[Path]) -> dict[str, str]:
     """Of every study, by name."""
-    blocks = {name: _block(path) for name, path in _presets(config_dirs).items()}
+    blocks = {name: study_block(path) for name, path in experiments(config_dirs).items()}
     return {name: str(block.get("title", "")) for name, block in blocks.items() if block}
 
 
-def _presets(config_dirs: Sequence[Path]) -> dict[str, Path]:
-    """As in Hydra, a user's preset hides a shipped one."""
-    folders = (CONF, *reversed(config_dirs))
-    return {path.stem: path for folder in folders for path in sorted(folder.glob("experiment/*.yaml"))}
-
-
-def _block(path: Path) -> dict[str, Any]:
-    source = YamlSource("studies", f"yaml://{path.parents[1]}")
-    return study_block(source.load_config(f"experiment/{path.name}").config)
+def refuse_arms(overrides: Overrides, config_dirs: Sequence[Path]) -> None:
+    """As a plain experiment, a study with arms would be one run that its figure does not use."""
+    for name in overrides.typed.get("experiment", ()):
+        if "arms" in study_block(experiments(config_dirs).get(name)):
+            raise ConfigError(f"experiment={name} is a study. Run it with: reproduce {name}.")
 
 
 def read_study(name: str, config_dirs: Sequence[Path]) -> Study:
-    path = _presets(config_dirs).get(name)
-    if not (block := _block(path) if path else {}):
+    if not (block := study_block(experiments(config_dirs).get(name))):
         choose("study", name, titles(config_dirs))
     try:
         merged = OmegaConf.merge(OmegaConf.structured(Study), block)

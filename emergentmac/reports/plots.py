@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
+from matplotlib.transforms import Bbox
 
 from emergentmac.reports.canvas import errors, label
 from emergentmac.reports.comparison import grouped, is_number
@@ -78,7 +79,7 @@ def _ticks(values: Sequence[Any]) -> list[Any]:
 
 
 def _level(axes: Axes, stat: Stat, look: Mapping[str, Any]) -> None:
-    axes.axhline(stat.mean, **{**look, "marker": ""})
+    axes.axhline(stat.mean, **dict(look, marker=""))
     axes.axhspan(stat.mean - stat.below, stat.mean + stat.above, color=look["color"], alpha=0.15, linewidth=0)
 
 
@@ -90,7 +91,7 @@ def learning(axes: Axes, plot: Plot) -> Rows:
             steps, curves = result.runs[0].checks["episodes"], [run.checks[plot.kpi] for run in result.runs]
             stats = [median_of([Stat(float(value)) for value in check]) for check in zip(*curves, strict=True)]
             middle, below, above = np.array(stats).T
-            axes.plot(steps, middle, **look | {"marker": ""})
+            axes.plot(steps, middle, **dict(look, marker=""))
             axes.fill_between(steps, middle - below, middle + above, color=look["color"], alpha=0.2, linewidth=0)
             yield from (result.row(plot.kpi, stat, trained=int(x)) for x, stat in zip(steps, stats, strict=True))
         if tested and result.learned:
@@ -125,7 +126,7 @@ def scatter(axes: Axes, plot: Plot) -> Rows:
     for result in plot.results:
         for run in result.runs:
             if (x := run.stat(result.protocol, across)) and (y := run.stat(result.protocol, plot.kpi)):
-                look = plot.looks[result.label] | {"linestyle": "", "markersize": 5}
+                look: dict[str, Any] = plot.looks[result.label] | {"linestyle": "", "markersize": 5}
                 axes.errorbar(x.mean, y.mean, errors([y]), errors([x]), **look)
                 seed = {"seed": run.config["seed"]} if result.learned else {}
                 yield result.row(plot.kpi, y, **seed, **{across: x.mean})
@@ -136,17 +137,17 @@ def heatmap(axes: Axes, plot: Plot) -> Rows:
     """Baselines keep their own vocabularies, so they are named under the map."""
     across, down = plot.panel.x, plot.panel.down
     columns, rows = (_ticks([result.value(key) for result in plot.results]) for key in (across, down))
-    cells, rivals = {}, {}
+    cells, rivals = {}, set()
     for result in plot.results:
         stat = result.stat(plot.kpi)
         if stat and result.learned:
-            text = f"{stat.mean:.3f}\n{stat.mean - stat.below:.3f} to\n{stat.mean + stat.above:.3f}"
+            text = f"{stat.mean:#.3g}\n({stat.mean - stat.below:#.3g} to\n{stat.mean + stat.above:#.3g})"
             cells[rows.index(result.value(down)), columns.index(result.value(across))] = stat.mean, text
         elif stat:
-            rivals[f"{result.label} {stat.mean:.3f}"] = result
+            rivals.add(f"{result.label} {stat.mean:#.3g}")
         yield plot.row(result)
     _cells(axes, cells, rows, columns)
-    axes.set(title=plot.quantity, xlabel=f"{across}\n{', '.join(rivals)}", ylabel=down)
+    axes.set(title=plot.quantity, xlabel=f"{across}\n{', '.join(sorted(rivals))}", ylabel=down)
 
 
 def meanings(axes: Axes, plot: Plot) -> Rows:
@@ -178,8 +179,9 @@ def _cells(
     for place, (value, _) in cells.items():
         values[place] = value
     image = axes.imshow(values, cmap="Blues", aspect="auto", **limits)
+    low, high = image.get_clim()
     for (row, column), (value, text) in cells.items():
-        ink = "white" if image.norm(value) > 0.6 else "black"
+        ink = "white" if value > low + 0.6 * (high - low) else "black"
         axes.text(column, row, text, ha="center", va="center", size=8, color=ink)
     axes.set_xticks(range(len(columns)), map(str, columns))
     axes.set_yticks(range(len(rows)), map(str, rows))
@@ -198,7 +200,8 @@ def table(axes: Axes, plot: Plot) -> Rows:
         mean, below, above = result.stat(kpis[0]) or Stat(np.nan)
         body.append([*cells, f"{mean:.3f}, {mean - below:.3f} to {mean + above:.3f}" * (len(result.runs) > 1)])
     heads = ["protocol", "learner", "seeds", *(label(kpi).replace(" (", "\n(") for kpi in kpis)]
-    drawn = axes.table(body, colLabels=[*heads, f"{label(kpis[0])}:\nmedian, range"], cellLoc="left", bbox=(0, 0, 1, 1))  # type: ignore[arg-type]
+    heads.append(f"{label(kpis[0])}:\nmedian, range")
+    drawn = axes.table(body, colLabels=heads, cellLoc="left", bbox=Bbox.unit())
     drawn.auto_set_font_size(False)
     drawn.auto_set_column_width(range(len(body[0])))
     for (row, _), cell in drawn.get_celld().items():

@@ -178,7 +178,7 @@ def test_the_manuals_own_study_runs(cli):
         ("reproduce fig_3_3 init=run", "init means nothing"),
         ("reproduce fig_3_7 episodes=10", "episodes means nothing"),
         ("reproduce table_3_3 algorithm=mappo", "algorithm is what sets MADDPG apart"),
-        ("experiment=fig_3_3", "reproduce NAME"),
+        ("experiment=fig_3_3", "reproduce fig_3_3"),
     ],
 )
 def test_refusal_is_one_line_and_makes_no_folder(cli, words, expected):
