@@ -18,7 +18,7 @@ from emergentmac.core.errors import ConfigError, UserError
 from emergentmac.core.settings import suggestion
 
 READERS = ("explain", "report", "export")  # each is a module of cli/ with a main(words)
-VERBS = ("train", "evaluate", "resume", "check", *READERS)
+VERBS = ("train", "evaluate", "resume", "check", "reproduce", *READERS)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -67,6 +67,11 @@ def _dispatch(args: argparse.Namespace) -> int:
         if args.multirun or args.config_dir or args.cfg:
             raise ConfigError(f"{verb} takes none of -m, --config-dir and --cfg. Leave the flag out.")
         return int(import_module(f"emergentmac.cli.{verb}").main(words))
+    if verb == "reproduce":
+        from emergentmac.cli import reproduce
+
+        name = next(filter(_is_bare, words), None)
+        return reproduce.main(name, [word for word in words if word != name], args.config_dir, args.cfg is not None)
     folders = (word for word in words if _is_bare(word) or _is_folder(word))
     run = None if verb in ("train", "check") else next(folders, None)
     if run is not None:
@@ -76,8 +81,11 @@ def _dispatch(args: argparse.Namespace) -> int:
 
     from emergentmac.cli.commands import Command  # Hydra and Rich are not needed for --help
     from emergentmac.cli.overrides import Overrides
+    from emergentmac.cli.studies import refuse_arms
 
-    command = Command(Overrides(words, args.multirun, args.config_dir), only_print=args.cfg is not None)
+    overrides = Overrides(words, args.multirun, args.config_dir)
+    refuse_arms(overrides, args.config_dir)
+    command = Command(overrides, only_print=args.cfg is not None)
     if verb == "check":
         return _check([of_cell(resolve(given), "check") for given in command.given])
     if run is None:

@@ -42,6 +42,21 @@ LABELS = {
     "delay_ttis": "delay (slots)",
     "backlog": "backlog (SDUs)",
     "control_kbps": "control rate (kbit/s)",
+    "sdus_per_tti": "SDUs per slot",
+    "geomean_mbps": "geometric mean goodput (Mbit/s)",
+    "energy_efficiency": "efficiency",
+    "overhead_bits": "overhead (bits)",
+    "ic_bits": "IC (bits)",
+    "ir_bits": "IR (bits)",
+    "arriving_kbit": "arrivals in an episode (kbit)",
+    "relative_difference": "relative difference",
+    "optimal": "share of drops at the optimum",
+    "steps_to_converge": "steps to converge",
+    "phases_to_converge": "phases to converge",
+    "U": "UEs (U)",
+    "M": "resource blocks (M)",
+    "tbler": "block error rate (tbler)",
+    "kappa": "cost of signalling (kappa)",
 }
 LEARNED, UNTRAINED = "#0072b2", "#aaaaaa"
 BASELINES = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#333333", "#56b4e9", "#8c510a")
@@ -76,10 +91,10 @@ def styled() -> Iterator[None]:
 
 
 def panels(
-    count: int, runs: Sequence[Run], size: tuple[float, float] = (2.9, 2.3), **shared: Any
+    count: int, runs: Sequence[Run], size: tuple[float, float] = (2.9, 2.3), across: int = 4, **shared: Any
 ) -> tuple[Figure, list[Axes]]:
     """A figure of `count` panels, each of `size` inches, headed by its learners and priors."""
-    rows = math.ceil(count / 4)
+    rows = math.ceil(count / across)
     columns = math.ceil(count / rows)
     width = max(size[0] * columns, 5.6)
     figure = Figure((width, max(size[1] * rows + 0.7, 3.4 if count == 1 else 0)), layout="constrained")

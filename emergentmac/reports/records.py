@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 from emergentmac.reports.verdict import Summary, is_underlay, outcome
 
-Status = Literal["finished", "failed", "unfinished"]
+Status = Literal["finished", "failed", "unfinished", "unreadable"]
+HARDWARE = ("device", "threads", "memory_gb")
+"""Keys in which runs may differ and still be the same run."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def sweep_rows(jobs: Sequence[JobResult]) -> list[dict[str, Any]]:
     rows = []
     for job in jobs:
         head = {"job": job.name, "status": job.status, **job.swept}
-        if job.summary is None:
+        if not job.summary:
             rows.append(head)
         else:
             rows += [head | _setting(job.summary) | row for row in protocol_rows(job.summary)]

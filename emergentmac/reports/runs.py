@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from emergentmac.reports.records import method_line, method_of
+from emergentmac.reports.records import Status, method_line, method_of
 from emergentmac.reports.verdict import Summary
 
 BY_DROP = ("objective", "relative_difference", "optimal", "steps_to_converge")
@@ -47,8 +47,7 @@ class Run:
     name: str
     link: str | None = None
     """The address of its own report, from the page that lists it."""
-    status: str = "unfinished"
-    """Or `finished`, `failed` or `unreadable`."""
+    status: Status = "unfinished"
     remarks: list[str] = field(default_factory=list)
     task: str = "train"
     config: Mapping[str, Any] = field(default_factory=dict)
@@ -56,15 +55,13 @@ class Run:
     trained: Mapping[str, Any] = field(default_factory=dict)
     """For an evaluation: the cell in which its protocol was trained."""
     summary: Summary = field(default_factory=dict)
-    curves: Mapping[int, Sequence[tuple[float, float]]] = field(default_factory=dict)
-    """By seed: episodes trained, and the fitness on the evaluation episodes."""
     ue_goodput: Mapping[str, np.ndarray] = field(default_factory=dict)
     """By protocol: Mbit/s [episodes, U]."""
     samples: Mapping[str, Any] = field(default_factory=dict)
     """By protocol: what `evaluation.samples.sample` gave."""
     explanation: Mapping[str, Any] = field(default_factory=dict)
     checks: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """In the underlay, each column of `metrics.csv`."""
+    """Each column of `metrics.csv`, which has a row for each evaluation and seed."""
     by_drop: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
     """In the underlay, by KPI and then protocol: [drops]."""
 
