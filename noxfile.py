@@ -68,9 +68,9 @@ def installs(session: nox.Session) -> None:
 
 @nox.session
 def results(session: nox.Session) -> None:
-    """Train the runs behind the docs, or the studies named, into runs/results. All take about 90 minutes."""
+    """Train the runs behind the docs, or the studies named, into runs/results. All take about two hours."""
     install(session, "test")
-    session.run("python", "benchmarks/results.py", "runs/results", *session.posargs)
+    session.run("python", "-m", "benchmarks.results", "runs/results", *session.posargs)
 
 
 @nox.session

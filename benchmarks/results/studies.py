@@ -14,7 +14,7 @@ STUDIES = {
     "grids": (
         GRID,
         [
-            "scenario=contiguous",
+            "scenario=contiguous U=4",
             "scenario=contiguous T=96",
             "scenario=contiguous U=16",
             "scenario=contiguous U=32",

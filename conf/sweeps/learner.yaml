@@ -7,11 +7,11 @@ metric:
   goal: maximize
 parameters:
   scenario: {value: contiguous}
-  algorithm.lr: {distribution: log_uniform_values, min: 0.0003, max: 0.01}
+  algorithm.lr: {distribution: log_uniform_values, min: 0.001, max: 0.03}
   algorithm.entropy: {distribution: log_uniform_values, min: 0.002, max: 0.1}
-  algorithm.discount: {distribution: uniform, min: 0.85, max: 0.99}
-  algorithm.tau: {distribution: log_uniform_values, min: 0.02, max: 0.5}
-  algorithm.updates: {distribution: int_uniform, min: 1, max: 6}
+  algorithm.gae: {distribution: uniform, min: 0.3, max: 0.95}
+  algorithm.passes: {distribution: int_uniform, min: 1, max: 3}
+  network.reach: {distribution: log_uniform_values, min: 2, max: 16}
   network.width: {values: [32, 64, 128]}
 run_cap: 60
 command: ["${env}", "${interpreter}", "-m", "emergentmac", "${args_no_hyphens}"]

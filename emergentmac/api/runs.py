@@ -75,6 +75,8 @@ def evaluation_settings(run: Path, changes: Mapping[str, Any]) -> AnySettings:
         stored = {key: value for key, value in stored.items() if not key.startswith("reward.")}
     if changes.keys() & {"L_SDU", "density"}:  # either replaces the other
         stored |= {"L_SDU": None, "density": None}
+    if "U" in changes:  # which may lie under the range that was trained on
+        stored.pop("algorithm.fewest_ues", None)
     return resolve(stored | dict(changes))
 
 

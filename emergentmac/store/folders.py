@@ -93,7 +93,9 @@ class RunFolder(Folder):
         return folder
 
     def read_config(self) -> Flat:
-        return read_yaml(self.config)
+        """Releases before 0.3.0 stored no `prior.quiet` or `prior.confirm`, and had neither lean."""
+        config = read_yaml(self.config)
+        return {"prior.quiet": 0.0, "prior.confirm": 0.0} | config if config.get("prior") == "signalling" else config
 
     def read_record(self) -> Document:
         return read_json(self.record)

@@ -21,8 +21,9 @@ def restless(settings, bench, seed):
     [
         {"scenario": "bitmap", "kappa": 0.1},
         {"scenario": "contiguous", "M": 3, "algorithm": "maddpg", "scenario.gating": True, "cbler": 0.1},
+        {"scenario": "contiguous", "M": 3, "V_DCM": 5, "scenario.fading": "jakes"},
     ],
-    ids=["standing messages", "flat networks"],
+    ids=["standing messages", "flat networks", "bids"],
 )
 def test_onnx_models_choose_as_the_actors_do(small, keys):
     settings = small(U=2, T=12, **keys)

@@ -67,7 +67,8 @@ def test_missing_extra_is_named(monkeypatch):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_shipped_learners_conform(algorithm):
-    emergentmac.check({"algorithm.round_episodes": 16, "algorithm.batch": 32}, algorithm=algorithm, U=2, T=4)
+    cell = {"scenario": "bitmap" if algorithm == "knapsack" else "slotted", "U": 2, "T": 4}
+    emergentmac.check({"algorithm.round_episodes": 16, "algorithm.batch": 32}, algorithm=algorithm, **cell)
 
 
 LEAN = """

@@ -93,7 +93,7 @@ def test_a_population_keeps_every_member_and_reports_the_fittest_on_evaluation(s
 
 def test_the_verdict_is_paired_over_the_test_episodes(small):
     results = trained(small(scenario="contiguous")).test()
-    gaps = results.episodes["learned"]["fitness"] - results.episodes["alpha_fair"]["fitness"]
+    gaps = results.episodes["learned"]["fitness"] - results.episodes[results.summary["verdict"]["against"]]["fitness"]
     expected = {"mean": gaps.mean(), "ci95": 2.04 * gaps.std(ddof=1) / 32**0.5}
     assert results.summary["verdict"]["difference"] == pytest.approx(expected, rel=1e-3)
 
@@ -146,8 +146,28 @@ def test_divergence_stops_training_and_leaves_the_best_policy(small):
     ids=str,
 )
 def test_edge_settings_give_defined_figures(small, name, keys):
-    summary = json.loads(outcome(trained(small(**{"scenario": name, "T": 6, **EAGER, **keys}))))[0]
-    for kpis in summary["protocols"].values():
+    assert_defined(small(**{"scenario": name, "algorithm": "maddpg_plus", "T": 6, **EAGER, **keys}))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"U": 1, "M": 1},
+        {"T": 1, "network.memory": 5},
+        {"p_a": 0},
+        {"tbler": 1},
+        {"V_DCM": 2, "V_UCM": 1},
+        {"V_DCM": 48, "V_UCM": 12, "cbler": 1, "kappa": 0.1},
+        {"scenario": "bitmap", "M": 9, "scenario.rbg_size": 2, "scenario.first_rb": 1, "U": 20},
+    ],
+    ids=str,
+)
+def test_edge_settings_give_defined_figures_with_bids(small, keys):
+    assert_defined(small(**{"scenario": "contiguous", "algorithm": "knapsack", "T": 6, **keys}))
+
+
+def assert_defined(settings):
+    for kpis in json.loads(outcome(trained(settings)))[0]["protocols"].values():
         assert kpis["objective"]["mean"] >= 0
         assert kpis["fitness"]["ci95"] >= 0
 
@@ -157,6 +177,9 @@ def pairwise_mixes():
     axes = {"scenario": SCENARIOS, "algorithm": ALGORITHMS, "mode": CHOICES["mode"], "reward": REWARDS}
     mixes = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     mixes = [mix for mix in mixes if mix["reward"] != "delivery" or mix["scenario"] == "slotted"]
+    mixes = [
+        x for x in mixes if x["algorithm"] != "knapsack" or (x["scenario"] != "slotted" and x["mode"] == "emergence")
+    ]
     missing = {pair for mix in mixes for pair in combinations(mix.items(), 2)}
     while missing:
         mix = max(mixes, key=lambda mix: len(missing & set(combinations(mix.items(), 2))))
@@ -214,7 +237,9 @@ def test_invalid_mixes_are_refused_with_their_reason(keys, reason):
         resolve(keys)
 
 
-@pytest.mark.parametrize(("name", "algorithm"), list(product(SCENARIOS, ALGORITHMS)))
+@pytest.mark.parametrize(
+    ("name", "algorithm"), [x for x in product(SCENARIOS, ALGORITHMS) if x != ("slotted", "knapsack")]
+)
 def test_resolved_settings_resolve_to_themselves(name, algorithm):
     settings = resolve({"scenario": name, "algorithm": algorithm, "kappa": 0.1, "episodes": "1e5"})
     assert resolve(settings.flat) == settings

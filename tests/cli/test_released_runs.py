@@ -1,6 +1,6 @@
-"""Run folders that release 0.1.0 wrote must stay usable.
+"""Run folders that earlier releases wrote must stay usable.
 
-Each was trained by that release with `TINY` and its own keys, and 16 replay episodes where it has a buffer.
+Each cell was trained with `TINY` and its own keys, and 16 replay episodes where it has a buffer.
 """
 
 import shutil
@@ -10,20 +10,23 @@ import pytest
 import torch
 
 TINY = (
-    *("logger=csv", "U=2", "T=6", "episodes=32", "network.width=4", "algorithm.round_episodes=16"),
+    *("logger=csv", "T=6", "episodes=32", "network.width=4", "algorithm.round_episodes=16"),
     *("algorithm.batch=32", "evaluation.episodes=8", "evaluation.test_episodes=16", "evaluation.checks=2"),
 )
 RUNS = {
-    "maddpg_plus": ("scenario=contiguous", "M=3"),
-    "from_scratch": ("prior=none", "algorithm=maddpg_plus", "network=set"),
-    "mappo": ("algorithm=mappo", "scenario=bitmap", "M=3", "kappa=0.05"),
-    "maddpg": ("algorithm=maddpg",),
+    "maddpg_plus": ("U=2", "scenario=contiguous", "M=3", "prior=signalling"),
+    "from_scratch": ("U=2", "prior=none", "algorithm=maddpg_plus", "network=set"),
+    "mappo": ("U=2", "algorithm=mappo", "scenario=bitmap", "M=3", "kappa=0.05"),
+    "maddpg": ("U=2", "algorithm=maddpg"),
+    "grounded": ("U=2", "prior=none"),
+    "crowded": ("U=8",),
 }
 
 
 @pytest.fixture(autouse=True)
 def released(cli):
-    shutil.unpack_archive(Path(__file__).with_name("runs_0.1.0.zip"), "old")
+    for release in ("0.1.0", "0.2.0"):
+        shutil.unpack_archive(Path(__file__).with_name(f"runs_{release}.zip"), "old")
 
 
 def means(summary):
@@ -35,7 +38,8 @@ def test_run_scores_as_it_did_and_trains_on(cli, no_reports, name):
     run = Path("old", name)
     stored, rows = cli.summary(run), cli.rows(run / "metrics.csv")
     cli.ok("evaluate", run, "logger=csv", "out=again")
-    assert means(cli.summary("again")) == pytest.approx(means(stored), abs=1e-4)
+    again = means(cli.summary("again"))
+    assert {key: again[key] for key in means(stored)} == pytest.approx(means(stored), abs=1e-4)
 
     cli.ok(*TINY, *RUNS[name], f"init={run}", "out=next")
     start = float(cli.rows("next/metrics.csv")[0]["fitness"])
@@ -46,6 +50,14 @@ def test_run_scores_as_it_did_and_trains_on(cli, no_reports, name):
     assert cli.summary(run)["train"] == {"episodes": 64}
     assert cli.rows(run / "metrics.csv")[: len(rows)] == rows
     assert torch.load(run / "last.ckpt")["training"]["learner"]["updates"] == 2 * updates > 0
+
+
+def test_underlay_run_scores_as_it_did_and_trains_on(cli, no_reports):
+    stored = cli.summary("old/underlay")
+    cli.ok("evaluate", "old/underlay", "logger=csv", "out=again")
+    assert means(cli.summary("again")) == pytest.approx(means(stored), abs=1e-4)
+    cli.ok("resume", "old/underlay", "episodes=192")
+    assert cli.summary("old/underlay")["train"] == {"episodes": 192}
 
 
 def test_run_is_explained_and_reported(cli):

@@ -23,7 +23,7 @@ def test_a_baseline_meets_the_same_episodes(small):
     assert torch.equal(here, there)
 
 
-@pytest.mark.parametrize("algorithm", ["maddpg_plus", "mappo", "maddpg"])
+@pytest.mark.parametrize("algorithm", ["maddpg_plus", "mappo", "maddpg", None], ids=str)  # None: the cell's default
 @pytest.mark.parametrize("cell", [{}, {"scenario": "contiguous", "scenario.fading": "jakes"}])
 def test_a_round_of_eight_seeds_never_synchronises(small, algorithm, cell):
     learner = Training(small(device="cuda", seeds=8, algorithm=algorithm, **cell)).learner

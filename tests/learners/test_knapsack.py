@@ -8,7 +8,7 @@ from emergentmac.api.assessment import Bench
 from emergentmac.api.checking import check_parts
 from emergentmac.api.settings import resolve
 from emergentmac.api.training import Training, drawn_cell
-from emergentmac.core.errors import ConfigError
+from emergentmac.core.errors import ConfigError, DivergedError
 from emergentmac.core.random import Streams, generator
 from emergentmac.core.rollout import play
 from emergentmac.evaluation.scoring import mean
@@ -60,6 +60,11 @@ def test_the_default_learner(keys, algorithm):
 def test_refusals(keys, cause):
     with pytest.raises(ConfigError, match=cause):
         resolve({"scenario": "contiguous", **keys})
+
+
+def test_divergence_is_reported(small):
+    with pytest.raises(DivergedError, match="loss is"):
+        Training(small(scenario="contiguous", episodes=256, **{"algorithm.lr": 1e20})).run()
 
 
 def test_no_weight_grows_with_the_ues_or_the_band():

@@ -98,3 +98,8 @@ def test_a_language_emerges_that_beats_the_thesis_baseline_and_is_needed():
     for trial in intervene(bench.test, learned, intact):
         if trial["direction"] == "downlink":
             assert trial["fitness"]["mean"] < 0.9 * intact.mean()
+
+
+def test_beside_a_hand_made_bs_no_bonus_starts_another_language():
+    ours, theirs = (resolve({"prior": "none", "mode": mode}).algorithm for mode in ("emergence", "protocol_learning"))
+    assert (ours.listening > 0, ours.telling > 0, theirs.listening, theirs.telling) == (True, True, 0, 0)
