@@ -1,8 +1,10 @@
-"""The most that `slotted` can deliver without losing an SDU, were signalling unlimited: an exact dynamic programme.
+"""What `slotted` could deliver without losing an SDU, were signalling unlimited: an exact dynamic programme.
 
 Only the delays remain. A coordinator knows every buffer and outcome two slots late, which is as soon as a UCM and a
 DCM could carry them. It tells each UE to stay silent, to transmit if it has an SDU, or to do so unless it has just
 transmitted. A UE deletes an SDU in the second slot after it was decoded, when the ACK can first arrive.
+
+The figure is the best under those three orders. A UE could also act on when its SDUs came, so it is no strict bound.
 
 Usage: python benchmarks/slotted_limit.py
 """

@@ -41,7 +41,7 @@ PROFILED = {"quick start": {}, "main command, U=4": FAIRNESS}
 UPDATED = PROFILED | {f"`algorithm={name}`": {"algorithm": name} for name in ("mappo", "maddpg")}
 
 GROWN = {"U": [4, 8, 16, 32, 64], "T": [24, 100, 300, 1000]}
-GROWN_CELLS = {"slotted": {}, "contiguous": FAIRNESS}
-GROWN_KEYS = {"algorithm.warmup": 0, "memory_gb": 16}
+GROWN_CELLS = {"slotted": {"algorithm.warmup": 0}, "contiguous": FAIRNESS}
+GROWN_KEYS = {"memory_gb": 16}
 
 GPU_S = 10

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import max_pool2d, pad
 
+from emergentmac.core.knapsack import report_step
 from emergentmac.core.protocol import BsFrame, Genie, Observation, Protocol, UeFrame, Vocabulary, unless_zero
 from emergentmac.core.random import Draws
 from emergentmac.radio.allocation import even_split
@@ -99,7 +100,7 @@ class RoundRobin(WorkConserving):
         self.turn = draws.zeros(ues) - torch.arange(ues, device=draws.device) / ues
 
     def facts(self, seen: Observation, in_flight: Tensor | int) -> tuple[Tensor, ...]:
-        self.turn = self.turn.roll(len(self.scenario.units), -1)
+        self.turn = self.turn.roll(len(self.scenario.units) % self.scenario.spec.ues or 1, -1)
         return (self.turn,)
 
     def claim(self, granted: Tensor, request: Tensor, *facts: Tensor) -> Tensor:
@@ -141,8 +142,7 @@ class CoarseAlphaFair(AlphaFair):
         cell, self.vocabulary, self.slack = scenario.settings, scenario.spec.vocabulary, slack
         self.book = scenario.codebook(cell.V_DCM)
         self.rbs = scenario.rbs.take(self.book.actions)
-        step = reach * max(1, cell.M / cell.U) / max(1, cell.V_UCM - 1)
-        self.step = torch.as_tensor(step, device=scenario.device).clamp(min=1)
+        self.step = report_step(reach, cell.M, cell.U, cell.V_UCM)
 
     def ue(self, frame: UeFrame) -> tuple[Tensor, Tensor]:
         steps = (frame.seen["level"] - self.rbs.take(frame.dcm)) / self.step
@@ -152,6 +152,8 @@ class CoarseAlphaFair(AlphaFair):
     def bs(self, frame: BsFrame) -> Tensor:
         book, in_flight = self.book, self.rbs.take(frame.dcm)
         request = ((frame.ucm * self.step).round() - in_flight).clamp(min=0)
+        if self.vocabulary.downlink >= self.scenario.settings.actions:  # every split has a name, and this is quicker
+            return unless_zero(self.schedule(frame.seen, request, in_flight))
         granted = torch.arange(book.units, device=in_flight.device) * (self.scenario.settings.M / book.units)
         claims = self.claim(granted[:, None, None], request, *self.facts(frame.seen, in_flight))  # [units, B, U]
         utility = pad((claims - claims.amax((0, 2), keepdim=True)).exp().cumsum(0), (0, 0, 0, 0, 1, 0))

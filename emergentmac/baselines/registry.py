@@ -39,7 +39,6 @@ class Rivals:
 
 
 ALPHAS = (0.5, 1, 2, 4, 8)
-FEW_UES = 8
 SPARES = (0.02, 0.1, 0.3, 0.6, 1)
 ACCESS_CHANCES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.85, 1)
 
@@ -47,7 +46,7 @@ ACCESS_CHANCES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3
 def suits_coarse(scenario: Grid) -> bool:
     """Where symbols are short, or UEs so few that `alpha_fair`'s reports often saturate. A grant needs two DCMs."""
     cell = scenario.settings
-    return cell.V_DCM > 1 and (cell.actions > cell.V_DCM or cell.V_UCM <= cell.M or cell.U <= FEW_UES)
+    return cell.V_DCM > 1 and (cell.actions > cell.V_DCM or cell.V_UCM <= cell.M or cell.U < 2 * cell.M)
 
 
 RIVALS: dict[type, Rivals] = {
@@ -72,7 +71,7 @@ RIVALS: dict[type, Rivals] = {
                 grid={
                     "alpha": (0, *ALPHAS),
                     "spare": SPARES,
-                    "reach": (1, 2, 3, 4, 6, 8, 12, 16),
+                    "reach": (1, 2, 3, 4, 6, 8, 12, 16, 24, 32),
                     "slack": (0, 0.25, 0.5, 0.75),
                 },
                 by_turns=True,

@@ -96,6 +96,11 @@ class Codebook:
         return self.options(bids, self.remainders(bids, soft_maximum), self.units - own.cumsum(1) + own)
 
 
+def report_step(reach: Tensor | float, rbs: int, ues: int, symbols: int) -> Tensor:
+    """The RBs that each step of a report counts, at least 1, if the top UCM stands for `reach` fair shares."""
+    return torch.as_tensor(reach * max(1, rbs / ues) / max(1, symbols - 1)).clamp(min=1)
+
+
 def soft_maximum(worths: Tensor, axis: int) -> Tensor:
     """`torch.logsumexp`, but five times as fast here: `exp` is slow wherever it underflows."""
     top = worths.detach().amax(axis, keepdim=True)

@@ -68,9 +68,12 @@ class Episodes:
         if not baseline.by_turns:
             return self._fittest(baseline, [dict(zip(grid, mix, strict=True)) for mix in product(*grid.values())])
         best, turns, settled = {name: values[len(values) // 2] for name, values in grid.items()}, cycle(grid), 0
+        tried: list[dict[str, float]] = []  # none was fitter than the best so far
         while settled < len(grid):
             name = next(turns)
-            found = self._fittest(baseline, [best, *(best | {name: x} for x in grid[name] if x != best[name])])
+            others = [mix for x in grid[name] if (mix := best | {name: x}) not in [best, *tried]]
+            tried += [best, *others]
+            found = self._fittest(baseline, [best, *others])
             best, settled = found, settled + 1 if found == best else 1
         return best
 

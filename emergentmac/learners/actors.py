@@ -83,7 +83,7 @@ class SetActors(Actors):
         trunk = self.bs_trunk(self.encoder.with_places(history))
         logits = self._dcm_logits(trunk, picked, last, self._head())
         if self.confirms:
-            logits = logits + history[..., self.decoded, None] * self.confirm
+            logits = logits + self._confirmation(history)
         if not self.placed:
             return logits
         granted = before(self.encoder.lengths.take(dcm)).clamp(max=self.place.shape[1] - 1)
@@ -100,7 +100,7 @@ class SetActors(Actors):
                 picked = picked + look_up(features, dcms[-1])
             logits = self._dcm_logits(row, picked, last, head)
             if self.confirms:
-                logits = logits + history[:, len(dcms), None, self.decoded, None] * self.confirm
+                logits = logits + self._confirmation(history[:, len(dcms), None])
             if self.placed:
                 if dcms:
                     granted = (granted + lengths.take(dcms[-1])).clamp_(max=len(place) - 1)
@@ -111,6 +111,9 @@ class SetActors(Actors):
     def avoidance(self) -> Tensor:
         """Logits for a DCM's features, by the sum of those already picked: [P, E, E]."""
         return self.avoid
+
+    def _confirmation(self, history: Tensor) -> Tensor:
+        return history[..., self.decoded, None] * self.confirm
 
     def _head(self) -> tuple[Tensor, Tensor, Tensor]:
         return *self.dcm_head.folded(self.encoder.dcm_kinds()), self.avoidance() @ self.encoder.dcm_features.mT

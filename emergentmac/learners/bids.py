@@ -10,7 +10,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from emergentmac.core.knapsack import soft_maximum
+from emergentmac.core.knapsack import report_step, soft_maximum
 from emergentmac.core.protocol import BsFrame, Observation, UeFrame, unless_zero
 from emergentmac.core.scenario import Band, State
 from emergentmac.learners.layers import Dense, Generators
@@ -33,7 +33,10 @@ class BidActors(Actors):
         self.rbs_each = spec.footprint.shape[1] / spec.ues
         self.share = max(1, self.rbs_each)
         self.band = spec.footprint.shape[1] / self.share
-        self.step, self.lean = max(1, network.reach * self.share / max(1, reports - 1)), network.report
+        self.step, self.lean = (
+            float(report_step(network.reach, spec.footprint.shape[1], spec.ues, reports)),
+            network.report,
+        )
         rbs = spec.footprint.sum(-1).cpu()
         granted = rbs[self.book.actions.cpu()]
         tables = {

@@ -1,4 +1,4 @@
-"""What the learners on set networks share: transitions that line up cause and effect."""
+"""What MADDPG+ and the MAPPO learners share: transitions that line up cause and effect."""
 
 import math
 from abc import abstractmethod

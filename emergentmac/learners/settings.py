@@ -62,6 +62,7 @@ class BidSettings(NetworkSettings):
     """The BS bids for each UE and size of grant, and a knapsack shares out the band."""
 
     target = "emergentmac.learners.bids:BidActors"
+    bound_to = ("network.reach", "network.report")
 
     width: int = setting(32, "units in a hidden layer", 1, 1024)
     memory: int = setting(2, "frames that a policy reads", 2, 64)
@@ -174,7 +175,7 @@ class ReplaySettings(LearnerSettings):
 
 @dataclass(frozen=True)
 class SetLearnerSettings(LearnerSettings):
-    """What the learners on set networks have."""
+    """What the learners have whose networks read a row for each UE."""
 
     defaults: ClassVar[Flat] = {
         "network": lambda c: "grounded" if c["prior"] == "none" else "set",
@@ -246,6 +247,14 @@ class KnapsackSettings(MappoSettings):
         "algorithm.gae": 0.6,
     }
     accepts: ClassVar[dict[str, tuple[str, ...]]] = {"network": ("bids",), "prior": ("grants",), "mode": ("emergence",)}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.listening or self.telling:
+            raise ConfigError(
+                "algorithm.listening and algorithm.telling start a language, which prior=grants has already. "
+                "Drop them, or use prior=signalling or prior=none."
+            )
 
 
 @dataclass(frozen=True)

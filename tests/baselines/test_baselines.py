@@ -99,7 +99,7 @@ def test_the_fluid_bound_is_over_every_scheduler(small, reward, keys):
         > found["genie"]
         > max(found[name] for name in ("alpha_fair", "pf", "static", "round_robin"))
     )
-    assert found["fluid_bound"] > found["max_rate"]
+    assert found["fluid_bound"] > max(found["max_rate"], found["alpha_fair_coarse"])
 
 
 def test_the_fluid_bound_is_tight_for_a_lone_ue(cell):
@@ -132,12 +132,17 @@ def test_units_go_to_the_highest_claim_and_ties_to_the_first_ue(cell):
             got[owner] += 1
 
 
-def test_coarse_alpha_fair_with_every_symbol_is_alpha_fair(cell):
-    scenario = cell(scenario="contiguous")
+@pytest.mark.parametrize("symbols", [25, 37])
+def test_coarse_alpha_fair_with_every_size_is_alpha_fair(cell, symbols):
+    scenario = cell(scenario="contiguous", V_DCM=symbols)
+    fine = AlphaFair(scenario, 1, 0.1)
     coarse = CoarseAlphaFair(scenario, 1, 0.1, reach=1, slack=0)
-    for slot in play(scenario, AlphaFair(scenario, 1, 0.1), Streams.of("test", [0], 50)):
-        assert torch.equal(coarse.ue(slot.ue)[1].clamp(min=0), slot.ucm.symbol)
-        theirs, ours = (scenario.rbs[dcm.clamp(min=0)].sort().values for dcm in (slot.dcm.symbol, coarse.bs(slot.bs)))
+    for slot in play(scenario, coarse, Streams.of("test", [0], 50)):
+        ue, bs = (replace(frame, dcm=coarse.book.actions[frame.dcm]) for frame in (slot.ue, slot.bs))
+        assert torch.equal(fine.ue(ue)[1].clamp(min=0), slot.ucm.symbol)
+        theirs, ours = (
+            rbs.sort().values for rbs in (scenario.rbs[fine.bs(bs).clamp(min=0)], coarse.rbs[slot.dcm.symbol])
+        )
         assert torch.equal(theirs, ours)  # sorted, since like UEs tie
 
 
@@ -151,7 +156,7 @@ def test_coarse_alpha_fair_keeps_to_its_vocabulary(cell, down, up):
 
 
 @pytest.mark.parametrize(
-    ("keys", "offered"), [({}, True), ({"U": 9}, False), ({"U": 9, "V_UCM": 8}, True), ({"V_DCM": 1}, False)]
+    ("keys", "offered"), [({}, True), ({"U": 16}, False), ({"U": 16, "V_UCM": 8}, True), ({"V_DCM": 1}, False)]
 )
 def test_coarse_alpha_fair_is_a_rival_where_symbols_or_ues_are_few(cell, keys, offered):
     assert ("alpha_fair_coarse" in rivals_of(cell(scenario="contiguous", **keys)).baselines) == offered
@@ -174,6 +179,12 @@ def test_round_robin_shares_evenly_among_full_buffers(cell, ues):
     )
     assert (rbs.sum(-1) == 8).all()
     assert rbs[12:].float().mean(0).flatten().tolist() == pytest.approx([8 / ues] * 4 * ues, abs=0.03)
+
+
+def test_round_robin_favours_no_ue(cell):
+    scenario = cell(scenario="contiguous", U=8)
+    goodputs = Episodes(scenario, "test", 2000).score(RoundRobin(scenario))["ue_goodput_mbps"].mean(0)
+    assert goodputs.max() / goodputs.min() < 1.06
 
 
 def test_backoff_waits_within_a_window_that_doubles(cell):

@@ -16,8 +16,8 @@ pytestmark = pytest.mark.usefixtures("no_reports")
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
 WORDS = shlex.split(
-    "experiment=smoke logger=csv scenario=contiguous prior=signalling U=2 M=2 T=8 episodes=512 evaluation.checks=8 algorithm.warmup=2 "
-    "algorithm.round_episodes=32 algorithm.replay_episodes=64 algorithm.batch=128"
+    "experiment=smoke logger=csv scenario=contiguous prior=signalling U=2 M=2 T=8 episodes=512 evaluation.checks=8 "
+    "algorithm.warmup=2 algorithm.round_episodes=32 algorithm.replay_episodes=64 algorithm.batch=128"
 )
 """16 rounds, and the replay buffer wraps in the third."""
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from emergentmac.api.assembly import build_actors, build_scenario
+from emergentmac.api.assembly import build_actors, build_scenario, check_fits
 from emergentmac.api.assessment import Bench
 from emergentmac.api.checking import check_parts
 from emergentmac.api.settings import resolve
@@ -52,6 +52,7 @@ def test_the_default_learner(keys, algorithm):
         ({"algorithm": "knapsack", "mode": "access_learning"}, "mode=access_learning"),
         ({"algorithm": "mappo", "prior": "grants"}, "prior=grants"),
         ({"prior.listen": 1}, "prior=signalling"),
+        ({"algorithm.telling": 0.2}, "prior=signalling"),
         ({"network.memory": 1}, "network.memory=2"),
         ({"algorithm.fewest_ues": 5}, "over U=4"),
         ({"algorithm": "maddpg_plus", "algorithm.replay_episodes": 512, **RANGES}, "replay_episodes=512"),
@@ -144,6 +145,12 @@ def test_a_range_of_one_cell_trains_as_that_cell_does(small, keys):
 def test_training_over_ranges_resumes_exactly(small, keys):
     settings = small(**keys, **RANGES)
     assert f"algorithm={settings.flat['algorithm']}" in check_parts(settings)
+
+
+def test_a_protocol_is_bound_to_the_meaning_of_its_reports(small):
+    protocol = Training(small(scenario="contiguous")).protocol()
+    with pytest.raises(ConfigError, match=r"reach=8\.0 does not fit"):
+        check_fits(small(scenario="contiguous", **{"network.reach": 8}), protocol)
 
 
 def test_a_protocol_plays_another_cell_as_if_it_had_been_built_for_it(small):
