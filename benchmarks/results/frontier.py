@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from benchmarks.results.runs import Table, fitness, summary_of
 from emergentmac.api.assessment import Bench
 from emergentmac.api.settings import resolve
-from emergentmac.reports.canvas import BASELINES, LEARNED, UNTRAINED, add_legend, styled
+from emergentmac.reports.canvas import BASELINES, LEARNED, add_legend, styled
 
 UES = (4, 8)
 BITS = (1, 2, 3, 4, 5, 7)
@@ -49,12 +49,11 @@ def draw(panels: dict[int, list[tuple[float, ...]]], path: Path) -> None:
         figure = Figure((7, 3.2), layout="constrained")
         figure.suptitle("MAPPO-knapsack, prior=grants, on contiguous with M=8; seed 0", fontsize=8, color="#555555")
         for axes, (ues, points) in zip(figure.subplots(1, len(panels), sharey=True), panels.items(), strict=True):
-            bits, learned, untrained, coarse, full = zip(*points, strict=True)
+            bits, learned, _, coarse, full = zip(*points, strict=True)
             axes.plot(bits, learned, color=LEARNED, marker="o", label="learned")
-            axes.plot(bits, coarse, color=BASELINES[0], marker="s", label="alpha_fair_coarse")
-            axes.axhline(full[0], color=BASELINES[0], ls=":", lw=1, label="alpha_fair, on 10 bits")
-            axes.plot(bits, untrained, color=UNTRAINED, marker="x", lw=1, label="untrained", zorder=1)
+            axes.plot(bits, coarse, color=BASELINES[0], marker="s", label="hand-made")
+            axes.axhline(full[0], color="#333333", ls=":", lw=1, label="alpha_fair, 10 bits")
             axes.set(title=f"{ues} UEs", xlabel="control bits per UE and slot", xticks=bits)
-        figure.axes[0].set_ylabel("geometric mean of normalised goodputs")
+        figure.axes[0].set_ylabel("normalised goodput (geomean)")
         add_legend(figure)
         figure.savefig(path)

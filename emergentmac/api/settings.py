@@ -38,7 +38,9 @@ def _default_algorithm(given: Flat) -> str:
         and not any(as_number(key, given.get(key, 0)) for key in ("kappa", "cbler"))  # messages had better stand
         and as_number("V_DCM", given.get("V_DCM", 2)) > 1
     )
-    return "knapsack" if plain or given.get("prior") == "grants" or given.get("network") == "bids" else "maddpg_plus"
+    network = str(given.get("network"))
+    asked_for = given.get("prior") == "grants" or ADDED.get(("network", network), network) == "bids"
+    return "knapsack" if plain or asked_for else "maddpg_plus"
 
 
 @dataclass(frozen=True)
