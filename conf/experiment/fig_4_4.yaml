@@ -13,5 +13,5 @@ study:
       runs: U=2,4,6,8
   baselines: [pf, alpha_fair]
   panels:
-    - {kind: lines, x: M, y: [geomean_mbps], arms: [RBs]}
-    - {kind: lines, x: U, y: [geomean_mbps], arms: [UEs]}
+    - {kind: lines, x: M, y: [geomean_mbps, objective], arms: [RBs]}
+    - {kind: lines, x: U, y: [geomean_mbps, objective], arms: [UEs]}

@@ -20,7 +20,7 @@ def seconds(settings: AnySettings, episodes: int) -> float:
     if isinstance(network, MlpSettings):
         slot_s = 3.4e-7 * network.depth * network.width * (cell.U + 4) * (1 + cell.actions / 40)
     else:
-        slot_s = 1.15e-7 * cell.U * (2.5 * network.width + cell.actions)
+        slot_s = 1.4e-7 * cell.U * (2.5 * network.width + cell.actions)
     return START_S + cell.T * (episodes * settings.run.seeds * slot_s + 500 * cell.U * TEST_S)
 
 

@@ -47,7 +47,7 @@ class Plot:
 
 
 def lines(axes: Axes, plot: Plot) -> Rows:
-    """Where others have several points, a series of one is a level."""
+    """A series on which the key has no effect is a level."""
     xs = [_across(result, plot.panel.x) for result in plot.results]
     name, ticks = xs[0][0], _ticks([x for _, x in xs])
     even = plot.panel.even or not all(map(is_number, ticks))
@@ -56,7 +56,7 @@ def lines(axes: Axes, plot: Plot) -> Rows:
         points = [(_across(result, plot.panel.x)[1], result) for result in results]
         yield from (plot.row(result, **{name: x}) for x, result in points)
         marks = sorted((places[x], stat) for x, result in points if (stat := result.stat(plot.kpi)))
-        if len(results) == len(marks) == 1 < len(ticks):
+        if len({stat for _, stat in marks}) == 1 < len(ticks) and (len(results) == 1 or not results[0].learned):
             _level(axes, marks[0][1], plot.looks[series])
         elif marks:
             at, stats = zip(*marks, strict=True)
@@ -111,7 +111,8 @@ def bars(axes: Axes, plot: Plot) -> Rows:
         if stat := result.stat(plot.kpi):
             colour = plot.looks[result.label]["color"] if result.learned else "#bbbbbb"
             axes.barh(number, stat.mean, xerr=errors([stat]), color=colour, error_kw={"linewidth": 1})
-            axes.text(1.01, number, f"{stat.mean:.3g}", va="center", size=8, transform=axes.get_yaxis_transform())
+            text = f"{stat.mean:#.3g}".rstrip(".")
+            axes.text(1.01, number, text, va="center", size=8, transform=axes.get_yaxis_transform())
         if published is not None:
             axes.plot(published, number, "D", color="black", markerfacecolor="white", label=plot.study.source)
         yield plot.row(result) | ({"published": published} if plot.study.published else {})
