@@ -63,6 +63,8 @@ def lines(axes: Axes, plot: Plot) -> Rows:
             axes.errorbar(at, [stat.mean for stat in stats], errors(stats), capsize=2, **plot.looks[series])
     axes.set_xticks(list(places.values()), [f"{tick:g}" if is_number(tick) else str(tick) for tick in ticks])
     axes.set(xlabel=label(name), ylabel=plot.quantity)
+    if axes.dataLim.ymin == axes.dataLim.ymax == 0:  # or half the axis would be negative
+        axes.set_ylim(-0.002, 0.05)
 
 
 def _across(result: Result, key: str) -> tuple[str, Any]:
