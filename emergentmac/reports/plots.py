@@ -81,7 +81,7 @@ def _ticks(values: Sequence[Any]) -> list[Any]:
 
 
 def _level(axes: Axes, stat: Stat, look: Mapping[str, Any]) -> None:
-    axes.axhline(stat.mean, **dict(look, marker=""))
+    axes.axhline(stat.mean, **look).set_marker("")
     axes.axhspan(stat.mean - stat.below, stat.mean + stat.above, color=look["color"], alpha=0.15, linewidth=0)
 
 
@@ -93,7 +93,7 @@ def learning(axes: Axes, plot: Plot) -> Rows:
             steps, curves = result.runs[0].checks["episodes"], [run.checks[plot.kpi] for run in result.runs]
             stats = [median_of([Stat(float(value)) for value in check]) for check in zip(*curves, strict=True)]
             middle, below, above = np.array(stats).T
-            axes.plot(steps, middle, **dict(look, marker=""))
+            axes.plot(steps, middle, **look)[0].set_marker("")
             axes.fill_between(steps, middle - below, middle + above, color=look["color"], alpha=0.2, linewidth=0)
             yield from (result.row(plot.kpi, stat, trained=int(x)) for x, stat in zip(steps, stats, strict=True))
         if tested and result.learned:
