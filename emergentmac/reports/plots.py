@@ -47,7 +47,7 @@ class Plot:
 
 
 def lines(axes: Axes, plot: Plot) -> Rows:
-    """Where others have several points, a series of one is a level."""
+    """A series on which the key has no effect is a level."""
     xs = [_across(result, plot.panel.x) for result in plot.results]
     name, ticks = xs[0][0], _ticks([x for _, x in xs])
     even = plot.panel.even or not all(map(is_number, ticks))
@@ -56,13 +56,15 @@ def lines(axes: Axes, plot: Plot) -> Rows:
         points = [(_across(result, plot.panel.x)[1], result) for result in results]
         yield from (plot.row(result, **{name: x}) for x, result in points)
         marks = sorted((places[x], stat) for x, result in points if (stat := result.stat(plot.kpi)))
-        if len(results) == len(marks) == 1 < len(ticks):
+        if len({stat for _, stat in marks}) == 1 < len(ticks) and (len(results) == 1 or not results[0].learned):
             _level(axes, marks[0][1], plot.looks[series])
         elif marks:
             at, stats = zip(*marks, strict=True)
             axes.errorbar(at, [stat.mean for stat in stats], errors(stats), capsize=2, **plot.looks[series])
     axes.set_xticks(list(places.values()), [f"{tick:g}" if is_number(tick) else str(tick) for tick in ticks])
     axes.set(xlabel=label(name), ylabel=plot.quantity)
+    if axes.dataLim.ymin == axes.dataLim.ymax == 0:  # or half the axis would be negative
+        axes.set_ylim(-0.002, 0.05)
 
 
 def _across(result: Result, key: str) -> tuple[str, Any]:
@@ -79,7 +81,7 @@ def _ticks(values: Sequence[Any]) -> list[Any]:
 
 
 def _level(axes: Axes, stat: Stat, look: Mapping[str, Any]) -> None:
-    axes.axhline(stat.mean, **dict(look, marker=""))
+    axes.axhline(stat.mean, **look).set_marker("")
     axes.axhspan(stat.mean - stat.below, stat.mean + stat.above, color=look["color"], alpha=0.15, linewidth=0)
 
 
@@ -91,7 +93,7 @@ def learning(axes: Axes, plot: Plot) -> Rows:
             steps, curves = result.runs[0].checks["episodes"], [run.checks[plot.kpi] for run in result.runs]
             stats = [median_of([Stat(float(value)) for value in check]) for check in zip(*curves, strict=True)]
             middle, below, above = np.array(stats).T
-            axes.plot(steps, middle, **dict(look, marker=""))
+            axes.plot(steps, middle, **look)[0].set_marker("")
             axes.fill_between(steps, middle - below, middle + above, color=look["color"], alpha=0.2, linewidth=0)
             yield from (result.row(plot.kpi, stat, trained=int(x)) for x, stat in zip(steps, stats, strict=True))
         if tested and result.learned:
@@ -111,7 +113,8 @@ def bars(axes: Axes, plot: Plot) -> Rows:
         if stat := result.stat(plot.kpi):
             colour = plot.looks[result.label]["color"] if result.learned else "#bbbbbb"
             axes.barh(number, stat.mean, xerr=errors([stat]), color=colour, error_kw={"linewidth": 1})
-            axes.text(1.01, number, f"{stat.mean:.3g}", va="center", size=8, transform=axes.get_yaxis_transform())
+            text = f"{stat.mean:#.3g}".rstrip(".")
+            axes.text(1.01, number, text, va="center", size=8, transform=axes.get_yaxis_transform())
         if published is not None:
             axes.plot(published, number, "D", color="black", markerfacecolor="white", label=plot.study.source)
         yield plot.row(result) | ({"published": published} if plot.study.published else {})
