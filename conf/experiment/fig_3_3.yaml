@@ -6,13 +6,10 @@ study:
   arms:
     Protocol emergence:
       runs: mode=emergence tbler=0.1,0.01,0.001,0.0001
-    # The BS already has a language, so the bonuses that would start another are off.
     Protocol learning:
       runs: mode=protocol_learning tbler=0.1,0.01,0.001,0.0001
-      quick: algorithm.listening=0 algorithm.telling=0
     Channel-access learning:
       runs: mode=access_learning tbler=0.1,0.01,0.001,0.0001
-      quick: algorithm.listening=0 algorithm.telling=0
   baselines: [contention_free, pipelined]
   panels:
     - {kind: learning, y: [sdus_per_tti], first: tbler}

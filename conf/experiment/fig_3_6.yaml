@@ -5,9 +5,8 @@ study:
   thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000
   arms:
     Protocol emergence: {runs: mode=emergence}
-    # The BS already has a language, so the bonuses that would start another are off.
-    Protocol learning: {runs: mode=protocol_learning, quick: algorithm.listening=0 algorithm.telling=0}
-    Channel-access learning: {runs: mode=access_learning, quick: algorithm.listening=0 algorithm.telling=0}
+    Protocol learning: {runs: mode=protocol_learning}
+    Channel-access learning: {runs: mode=access_learning}
     MADDPG: {runs: algorithm=maddpg, quick: seeds=1 episodes=6400}
     JSRL: {runs: algorithm=jsrl, quick: seeds=1 episodes=6400}
     Collision penalty: {runs: reward.collision_penalty=1}
