@@ -30,6 +30,7 @@ STUDIES = {
         [
             *(f"scenario=bitmap prior=signalling kappa={kappa}" for kappa in (0, 0.02, 0.05, 0.1, 0.2, 0.5)),
             "scenario=bitmap prior=signalling cbler=0.1",
+            *(f"scenario=bitmap prior=grants kappa={kappa}" for kappa in (0.02, 0.05, 0.1)),
         ],
     ),
     "variants": (
