@@ -59,9 +59,9 @@ LABELS = {
     "kappa": "cost of signalling (kappa)",
 }
 LEARNED, UNTRAINED = "#0072b2", "#aaaaaa"
-BASELINES = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#333333", "#56b4e9", "#8c510a")
-"""After Okabe and Ito, for colour-blind readers."""
-MARKERS = "s^Dv<>P"
+BASELINES = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#333333", "#56b4e9", "#8c510a", "#7b3294", "#999933")
+"""Mostly after Okabe and Ito, for colour-blind readers."""
+MARKERS = "s^Dv<>P*X"
 
 
 @dataclass(frozen=True)
