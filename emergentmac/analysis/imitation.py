@@ -7,7 +7,7 @@ from torch import Tensor
 
 from emergentmac.analysis.conditions import Search, holds
 from emergentmac.analysis.facts import Record, commonest
-from emergentmac.analysis.rules import Decision, Outcome, Rule, Tables, decide
+from emergentmac.analysis.rules import Decision, Outcome, Rule, Tables, decide, first_units
 from emergentmac.core.scenario import Spec
 
 MAX_RULES = {"action": 7, "ucm": 7, "dcm": 10}
@@ -48,7 +48,9 @@ def tables_of(played: Record, spec: Spec, dcms: int) -> Tables:
 
     sizes = range(len(units) + 1)
     grant = [[widest_within(first, count) for count in sizes] for first in sizes]
-    return Tables(actions, reports[1:], grant, covers.sum(-1).tolist(), otherwise)
+    size, first = (x[played.meant("dcm")] for x in (covers.sum(-1), covers.byte().argmax(-1)))
+    by_ue, by_size = (int((first_units(size, way) == first)[size > 0].sum()) for way in (False, True))
+    return Tables(actions, reports[1:], grant, covers.sum(-1).tolist(), otherwise, largest_first=by_size > by_ue)
 
 
 class Imitation:

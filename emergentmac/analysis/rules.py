@@ -48,6 +48,7 @@ class Tables:
     size: list[int]  # the units that each DCM grants
     otherwise: dict[str, int]  # each part's choice where no rule applies
     order: str = "ue"  # the fact by which the BS serves UEs, lowest first; highest first after a "-"
+    largest_first: bool = False  # how grants are laid side by side; otherwise by UE
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:
@@ -77,10 +78,20 @@ class Decision(NamedTuple):
     open: Tensor  # bool: no rule applied
 
 
+def _ahead(units: Tensor, queue: Tensor | None) -> Tensor:
+    """The units of the UEs ahead of each, in a queue or else by number."""
+    return (units.cumsum(-1) if queue is None else units.scatter(-1, queue, units.gather(-1, queue).cumsum(-1))) - units
+
+
+def first_units(granted: Tensor, largest_first: bool) -> Tensor:
+    """Where each UE's grant starts, if they lie side by side."""
+    return _ahead(granted, granted.argsort(dim=-1, descending=True, stable=True) if largest_first else None)
+
+
 def decide(part: str, rules: Sequence[tuple[Tensor, Outcome]], tables: Tables, facts: Facts) -> Decision:
     """Apply rules, each given as where it holds and its outcome. A UE gets the first that applies to it.
 
-    A grant goes to the UEs in turn, and applies only while units are left. Grants are laid side by side, by UE.
+    A grant goes to the UEs in turn, and applies only while units are left. Grants are laid side by side.
     """
     choice, granted = torch.full_like(facts["dcm"], tables.otherwise[part]), torch.zeros_like(facts["dcm"])
     still_open = torch.ones_like(choice, dtype=torch.bool)
@@ -90,14 +101,13 @@ def decide(part: str, rules: Sequence[tuple[Tensor, Outcome]], tables: Tables, f
         applies, value = mask & still_open, tables.value(part, outcome, facts)
         if outcome.grants:
             asked = applies * value
-            total = asked.cumsum(-1) if queue is None else asked.scatter(-1, queue, asked.gather(-1, queue).cumsum(-1))
-            given = torch.minimum(asked, (left - total + asked).clamp_(min=0))
+            given = torch.minimum(asked, (left - _ahead(asked, queue)).clamp_(min=0))
             granted, applies, left = granted + given, given > 0, left - given.sum(-1, keepdim=True)
         else:
             choice = torch.where(applies, value, choice)
         still_open = still_open ^ applies
     if isinstance(left, Tensor):
-        symbols = tables.tensors["grant"].to(choice.device)[granted.cumsum(-1) - granted, granted]
+        symbols = tables.tensors["grant"].to(choice.device)[first_units(granted, tables.largest_first), granted]
         choice = symbols.where(granted > 0, choice)
     return Decision(choice, granted, still_open)
 
