@@ -62,7 +62,7 @@ def distil(episodes: Episodes, protocol: Protocol, stands: Stands) -> Rules:
 
 
 def _with_bs(ues: Rules, played: Record, merit: Merit) -> Rules:
-    """The best of three BSs: one sends set symbols, one grants by UE, and one grants in another order."""
+    """The best of several BSs: one sends set symbols, and the others grant, by UE or in another order."""
     bs = Imitation(played, "dcm", ues.tables)
 
     def grown(rules: list[Rule]) -> Rules:
@@ -71,11 +71,15 @@ def _with_bs(ues: Rules, played: Record, merit: Merit) -> Rules:
     plain, granting = grown(bs.plain()), grown(bs.granting())
     ranked = [name.removesuffix(".rank") for name in played.bs if name.endswith(".rank")]
     orders = ["ue", "turn", "-ucm", *ranked, *(f"-{name}" for name in ranked)]
-    reordered = max((replace(granting, tables=replace(ues.tables, order=order)) for order in orders), key=merit)
+
+    def best_ordered(rules: Rules) -> Rules:
+        return max((replace(rules, tables=replace(ues.tables, order=order)) for order in orders), key=merit)
+
+    reordered, simple = best_ordered(granting), [best_ordered(grown(rules)) for rules in bs.serving_requests()]
     if reordered.tables.order == "ue":
-        return max(plain, granting, key=merit)
+        return max(plain, granting, *simple, key=merit)
     bs.tables = reordered.tables
-    return max(plain, reordered, grown(bs.granting()), key=merit)
+    return max(plain, reordered, grown(bs.granting()), *simple, key=merit)
 
 
 def _pruned(rules: Rules, merit: Merit, trials: int) -> Rules:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from emergentmac.analysis.conditions import Search, holds
+from emergentmac.analysis.conditions import Condition, Search, holds
 from emergentmac.analysis.facts import Record, commonest
 from emergentmac.analysis.rules import Decision, Outcome, Rule, Tables, decide, first_units
 from emergentmac.core.scenario import Spec
@@ -83,6 +83,13 @@ class Imitation:
         rules = self._grow([], grants + [Outcome("renew")] * (len(grants) > 1), MAX_RULES["dcm"] - len(idle[1:4]))
         self.wanted = wanted
         return self._grow(rules, idle)
+
+    def serving_requests(self) -> list[list[Rule]]:
+        """On a band, the plainest schedulers: one size, of the two that fill most of it, for those who report first."""
+        units = self.size.flatten().bincount(self.size.flatten())
+        sizes = [size for size in units.argsort(descending=True).tolist()[:2] if units[size] and self.tables.units > 1]
+        grants = (Outcome("grant", size) for size in sizes)
+        return [[Rule((Condition("ucm", ">=", 1),), grant), Rule((), grant)] for grant in grants]
 
     def _errors(self, rules: Sequence[Rule]) -> float:
         decision = self._decide(rules)

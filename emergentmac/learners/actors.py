@@ -55,12 +55,12 @@ class SetActors(Actors):
         self.register_buffer("place", prior.place, persistent=False)  # follows U
         self.register_buffer("confirm", prior.confirm)
         self.placed, self.confirms = bool(prior.place.any()), bool(prior.confirm.any())
+        self.register_load_state_dict_pre_hook(SetActors._before_loading)  # type: ignore[no-untyped-call]
         self.decoded = scenario.acknowledgement.feature - encoder.bs_width if scenario.acknowledgement else 0
 
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any, **keys: Any) -> None:
+    def _before_loading(self, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
         """Weights stored without a lean to acknowledge were trained without one."""
         self.confirms = bool(state.setdefault(f"{prefix}confirm", torch.zeros_like(self.confirm)).any())
-        super()._load_from_state_dict(state, prefix, *args, **keys)
 
     def ue_logits(self, history: Tensor, dcm: Tensor, last_ucm: Tensor, level: Tensor) -> tuple[Tensor, Tensor]:
         """For the action and for the UCM, given the DCM read, the UCM before and the buffer level."""
