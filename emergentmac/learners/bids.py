@@ -30,13 +30,11 @@ class BidActors(Actors):
     def __init__(self, scenario: Band[State], network: BidSettings, prior: Prior, members: Generators) -> None:
         spec, width, reports = scenario.spec, network.width, scenario.spec.vocabulary.uplink
         self.accounts, self.book = scenario.accounts, scenario.codebook(spec.vocabulary.downlink)
-        self.rbs_each = spec.footprint.shape[1] / spec.ues
+        resources = spec.footprint.shape[1]
+        self.rbs_each = resources / spec.ues
         self.share = max(1, self.rbs_each)
-        self.band = spec.footprint.shape[1] / self.share
-        self.step, self.lean = (
-            float(report_step(network.reach, spec.footprint.shape[1], spec.ues, reports)),
-            network.report,
-        )
+        self.band = resources / self.share
+        self.step, self.lean = float(report_step(network.reach, resources, spec.ues, reports)), network.report
         rbs = spec.footprint.sum(-1).cpu()
         granted = rbs[self.book.actions.cpu()]
         tables = {
