@@ -1,6 +1,6 @@
 # @package _global_
 # MADDPG as the thesis states it, from scratch.
-# The thesis leaves open lenient_episodes, and the keys from `samples` on.
+# The thesis leaves open lenient_episodes, and the keys from `samples` on, where we follow Lowe et al.'s own code.
 defaults:
   - _self_
   - /prior: none
@@ -21,11 +21,11 @@ algorithm:
   tau: 0.001  # share by which the target networks move in an update
   temperature: 1.0  # of the Gumbel-softmax
   logit_penalty: 0.001  # weight of the actors' mean squared logit
-  samples: hard  # what critics see of a choice: one-hot, or the relaxed sample
-  teammates: sampled  # the other agents' choices in an actor's update: from their current policies, or as stored
-  target_choices: greedy  # the target actors' choices in the next slot
+  samples: soft  # what critics see of a choice: one-hot, or the relaxed sample
+  teammates: replay  # the other agents' choices in an actor's update: from their current policies, or as stored
+  target_choices: sampled  # the target actors' choices in the next slot
   last_slot: bootstrap  # whether the cell is taken to go on after slot T
-  normalise_reward: true  # standardise rewards over the replay buffer
+  normalise_reward: false  # standardise rewards over the replay buffer
   reward_scale: 1.0  # factor on the rewards, after any standardising
   gradient_steps: 1  # gradient steps, each on a new batch, in an update
   gradient_clip: 0.5  # greatest norm of a network's gradient

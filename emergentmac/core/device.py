@@ -17,3 +17,11 @@ def prepare_torch(run: RunSettings) -> None:
     torch.set_num_threads(run.threads)
     torch.set_flush_denormal(True)  # the probabilities of unlikely options underflow, which is slow
     check_device(run)
+
+
+def update_dtype(run: RunSettings) -> torch.dtype:
+    """Of the hidden layers in an update. Weights, losses and play are always float32."""
+    if run.precision != "auto":
+        return torch.bfloat16 if run.precision == "bfloat16" else torch.float32
+    native = run.device == "cpu" and torch.cpu._is_avx512_bf16_supported()  # elsewhere it is emulated, and slower
+    return torch.bfloat16 if native else torch.float32

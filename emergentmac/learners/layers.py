@@ -16,14 +16,23 @@ NARROW = 16
 
 
 def project(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """Apply each member's matrix [P, in, out] and bias [P, 1, out] to its rows of `x` [B, ..., in]."""
+    """Apply each member's matrix [P, in, out] to its rows of `x` [B, ..., in], in the precision of `x`.
+
+    `bias` is [P, 1, out], or has a row for each of `x`.
+    """
     members, inputs, outputs = weight.shape
-    if members == 1 and outputs < NARROW:
-        left, right = weight.view(inputs, outputs).T.contiguous(), x.reshape(-1, inputs).T
-        result = (left.mm(right) if bias is None else bias.view(outputs, 1).addmm(left, right)).T
+    if weight.dtype != x.dtype:
+        weight, bias = weight.to(x.dtype), None if bias is None else bias.to(x.dtype)
+    if members == 1:
+        rows, weight = x.reshape(-1, inputs), weight.view(inputs, outputs)
+        if outputs < NARROW:
+            left = weight.T.contiguous()
+            result = (left.mm(rows.T) if bias is None else bias.reshape(-1, outputs).T.addmm(left, rows.T)).T
+        else:
+            result = rows.mm(weight) if bias is None else bias.reshape(-1, outputs).addmm(rows, weight)
     else:
         rows = x.reshape(members, -1, inputs)
-        result = rows.bmm(weight) if bias is None else bias.baddbmm(rows, weight)
+        result = rows.bmm(weight) if bias is None else bias.reshape(members, -1, outputs).baddbmm(rows, weight)
     return result.view(*x.shape[:-1], outputs)
 
 

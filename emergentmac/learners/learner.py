@@ -35,6 +35,7 @@ class Task:
     ic_bonus: float
     ir_bonus: float
     offset: int  # of IC and IR
+    dtype: torch.dtype = torch.float32  # of the hidden layers in an update
     in_round: Callable[[int], "Task"] | None = None  # where the cell changes, the task after that many episodes
     running: Sequence["Task"] = ()  # the cells that keep running, which take turns
 

@@ -86,7 +86,7 @@ class Maddpg(Learner):
         return self.critic_losses(batch, entered, stored, draws) | self.actor_losses(frames, entered, stored, draws)
 
     def critic_losses(
-        self, batch: Batch, entered: dict[str, Tensor], stored: Choices, draws: Draws
+        self, batch: Batch, entered: dict[str, list[Tensor]], stored: Choices, draws: Draws
     ) -> dict[str, Tensor]:
         """The temporal-difference error (thesis, eq. 2.9 and 2.10)."""
         settings, terms = self.settings, {}
@@ -110,25 +110,27 @@ class Maddpg(Learner):
         return terms
 
     def actor_losses(
-        self, frames: list[Tensor], entered: dict[str, Tensor], stored: Choices, draws: Draws
+        self, frames: list[Tensor], entered: dict[str, list[Tensor]], stored: Choices, draws: Draws
     ) -> dict[str, Tensor]:
         """Each side climbs its own critic through its sampled choices (thesis, eq. 2.11)."""
-        settings, logits = self.settings, self.logits(self.actors, frames)
-        sampled = {head: gumbel_softmax(values, draws, settings) for head, values in logits.items()}
-        mates = stored
-        if settings.teammates != "replay":
-            current = sampled if settings.teammates == "sampled" else logits
-            mates = stored | {head: one_hot(values.detach()) for head, values in current.items()}
+        settings, ues, mates = self.settings, self.spec.ues, stored
         # Sampled teammates all pass a gradient at once. Otherwise one UE per row stands for the rest.
-        ues, all_at_once = self.spec.ues, settings.teammates == "sampled"
-        acting = (one_hot(draws.uniform(ues)).bool() | all_at_once)[..., None]
+        one, all_at_once = draws.uniform(ues).argmax(-1), settings.teammates == "sampled"
+        acting = (marks(one, ues).bool() | all_at_once)[..., None]
+        if settings.teammates == "replay":
+            frames = [frames[0][torch.arange(len(one), device=one.device), one][:, None], frames[1]]
+        logits = self.logits(self.actors, frames)
+        sampled = {head: gumbel_softmax(values, draws, settings) for head, values in logits.items()}
+        if settings.teammates != "replay":
+            current = sampled if all_at_once else logits
+            mates = stored | {head: one_hot(values.detach()) for head, values in current.items()}
 
         terms = {}
         for side, critic in self.critics.items():
             own = [head for head in logits if (head in self.actors.ue_heads) == (side == "ue")]
             choices = mates | {head: sampled[head].where(acting | (side == "bs"), mates[head]) for head in own}
             critic.requires_grad_(False)
-            value = critic.value(entered[side].detach(), self.joined(choices)).mean()
+            value = critic.value([x.detach() for x in entered[side]], self.joined(choices)).mean()
             critic.requires_grad_(True)
             penalty = torch.cat([logits[head] for head in own], dim=-1).square().mean()
             terms[f"{side}_actor"] = settings.logit_penalty * penalty - value / (
@@ -137,17 +139,17 @@ class Maddpg(Learner):
         return terms
 
     def frames(self, batch: Batch, shift: int) -> list[Tensor]:
-        return [batch.history(side, self.actors.memory, shift) for side in ("ue", "bs")]
+        return [batch.history(side, self.actors.memory, shift).to(self.task.dtype) for side in ("ue", "bs")]
 
     def logits(self, actors: FlatActors, frames: list[Tensor]) -> dict[str, Tensor]:
         """Of the heads that are learned."""
         logits = actors.ue_logits(frames[0]) | actors.bs_logits(frames[1])
         return {head: logits[head] for head in self.learned}
 
-    def entered(self, critics: dict[str, FlatCritic], frames: list[Tensor]) -> dict[str, Tensor]:
+    def entered(self, critics: dict[str, FlatCritic], frames: list[Tensor]) -> dict[str, list[Tensor]]:
         """Every agent's frames, through each critic's first product."""
         inputs = torch.cat(frames, dim=-1).flatten(1) * self.actors.input_scale
-        return {side: critic.entry(inputs) for side, critic in critics.items()}
+        return {side: critic.enter(inputs) for side, critic in critics.items()}
 
     def joined(self, choices: Choices) -> Tensor:
         return torch.cat([choices[head] for head in self.heads], dim=-1).flatten(1)

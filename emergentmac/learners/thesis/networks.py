@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from emergentmac.core.protocol import UNSENT, BsFrame, UeFrame
 from emergentmac.core.rollout import Slot
 from emergentmac.core.scenario import Scenario, State
-from emergentmac.learners.layers import Dense, Generators
+from emergentmac.learners.layers import Dense, Generators, project
 from emergentmac.learners.policy import Actors, Pick
 from emergentmac.learners.prior import Prior
 from emergentmac.learners.settings import MlpSettings
@@ -17,7 +17,8 @@ from emergentmac.learners.settings import MlpSettings
 class Mlp(nn.Module):
     """ReLU layers. In D2RL (Sinha et al. 2020) the input is joined again to every hidden layer.
 
-    `entry` works out the input's share of all those layers in one product.
+    `entry` holds the input's weights for all those layers, side by side. A lone output is a value, whose small
+    differences matter, so it is worked out in float32.
     """
 
     def __init__(self, members: Generators, inputs: int, outputs: int, network: MlpSettings) -> None:
@@ -28,15 +29,24 @@ class Mlp(nn.Module):
         self.last = Dense(members, width, outputs, gain=0.1)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.from_entry(self.entry(x))
+        return self.from_entry(self.enter(x))
 
-    def from_entry(self, entered: Tensor) -> Tensor:
-        first, *rejoined = torch.split(entered, self.width, dim=-1)
+    def enter(self, x: Tensor) -> list[Tensor]:
+        """The input's share of each layer that reads it, with that layer's bias."""
+        weights, biases = (part.split(self.width, dim=-1) for part in (self.entry.weight, self.entry.bias))
+        own = [0, *(layer.bias for layer in self.hidden)]
+        return [project(x, weight, bias + more) for weight, bias, more in zip(weights, biases, own, strict=False)]
+
+    def from_entry(self, entered: list[Tensor]) -> Tensor:
+        first, *rejoined = entered
         hidden = first.relu()
         for depth, layer in enumerate(self.hidden):
-            hidden = (layer(hidden) + rejoined[depth] if rejoined else layer(hidden)).relu()
-        outputs: Tensor = self.last(hidden)
-        return outputs
+            assert isinstance(layer, Dense)
+            hidden = project(hidden, layer.weight, rejoined[depth] if rejoined else layer.bias).relu()
+        outputs: Tensor = self.last(
+            hidden.float() if self.last.bias.shape[-1] == 1 else hidden
+        )
+        return outputs.float()
 
 
 class FlatCritic(Mlp):
@@ -46,8 +56,9 @@ class FlatCritic(Mlp):
         super().__init__(members, frames, 1, network)
         self.choices = Dense(members, choices, self.entry.weight.shape[-1], gain=(choices / frames) ** 0.5)
 
-    def value(self, entered_frames: Tensor, choices: Tensor) -> Tensor:
-        return self.from_entry(entered_frames + self.choices(choices))[:, 0]
+    def value(self, entered_frames: list[Tensor], choices: Tensor) -> Tensor:
+        weights, choices = self.choices.weight.split(self.width, dim=-1), choices.to(entered_frames[0].dtype)
+        return self.from_entry([project(choices, *layer) for layer in zip(weights, entered_frames, strict=True)])[:, 0]
 
 
 class FlatActors(Actors):
