@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import max_pool2d, pad
+from torch.nn.functional import max_pool2d_with_indices, pad
 
 from emergentmac.baselines.memory import Remembering
 from emergentmac.core.knapsack import report_step
@@ -19,8 +19,8 @@ from emergentmac.scenarios.grid import Grid, GridState
 
 Parameter = Tensor | float
 
-FEW_CLAIMS = 128
-"""Up to this many, it is quicker to work out every UE's claim to every unit at once."""
+FEW_CLAIMS, FEW_UES = 128, 2048
+"""Up to this many in a cell, or in a batch, it is quicker to work out every UE's claim to every unit at once."""
 ABSENT = -1e4
 """Added to the claims of an absent UE."""
 
@@ -30,17 +30,18 @@ def hand_out(scenario: Grid, claim: Callable[..., Tensor], *facts: Tensor) -> Te
 
     `claim` maps a UE's RBs so far, and its `facts` [B, U], to a float. -inf declines.
     """
-    granted = torch.zeros_like(facts[0])
+    table = torch.stack([torch.zeros_like(facts[0]), *facts])  # so that one look-up finds all of a UE's
     # Pooling over channels-last rows is `max(-1)`, ties included, and vectorised across episodes: 8 times as fast.
-    rows = claim(granted, *facts)[None, ..., None].contiguous(memory_format=torch.channels_last)
-    claims, owners = rows[0, ..., 0], []
+    rows = claim(*table)[None, ..., None].contiguous(memory_format=torch.channels_last)
+    claims, granted, pooled = rows[0, ..., 0], table[0], []
     for rbs in scenario.units:
-        best, owner = (x[0, ..., 0] for x in max_pool2d(rows, rows.shape[2:], return_indices=True))
-        wanted = best > -torch.inf
-        granted.scatter_add_(-1, owner, wanted * float(rbs))
-        claims.scatter_(-1, owner, claim(*(x.gather(-1, owner) for x in (granted, *facts))))  # the others' stand
-        owners.append(owner.where(wanted, scenario.spec.ues))
-    return torch.cat(owners, dim=-1)
+        pooled.append(max_pool2d_with_indices(rows, (scenario.spec.ues, 1)))
+        owner = pooled[-1][1].view(-1, 1)
+        granted.scatter_(1, owner, rbs, reduce="add")
+        own = table.gather(2, owner.expand(len(table), -1, -1))
+        claims.scatter_(1, owner, claim(*own.unbind()))  # the others' stand
+    best, owners = (torch.cat(x, dim=2)[0, ..., 0] for x in zip(*pooled, strict=True))
+    return owners.masked_fill(best == -torch.inf, scenario.spec.ues)
 
 
 def grants(scenario: Grid, owners: Tensor) -> Tensor:
@@ -104,7 +105,7 @@ class WorkConserving(ProportionalFair, Remembering):
         memory, seen = self.memory, frame.seen
         used, *flying = memory.dcms = [*memory.dcms[1:], frame.dcm]
         decoded = seen["decoded_rbs"].sum(-1)
-        failed = (torch.embedding(self.masks, used) * seen["busy_rbs"][:, None]).sum(-1) - decoded
+        failed = torch.embedding(self.masks, used).mul_(seen["busy_rbs"].float()[:, None]).sum(-1) - decoded
         memory.carried, memory.failed = [*memory.carried[1:], decoded], [*memory.failed[1:], failed]
         in_flight = sum(map(self.rbs.take, flying[1:]), self.rbs.take(flying[0]))
         return (reported + memory.failed[0] - sum(memory.carried[1:], in_flight)).clamp(min=0), in_flight
@@ -120,18 +121,29 @@ class WorkConserving(ProportionalFair, Remembering):
     def schedule(self, seen: Observation, request: Tensor, in_flight: Tensor | int) -> Tensor:
         """Each UE's action, given the RBs that it wants and those already on their way."""
         scenario = self.scenario
-        facts, units, ues = (request, *self.facts(seen, request, in_flight)), scenario.units, scenario.spec.ues
-        if len(set(units)) > 1:
+        facts = (request, *self.facts(seen, request, in_flight))
+        if len(set(scenario.units)) > 1:
             return grants(scenario, hand_out(scenario, self.claim, *facts))
-        if ues * len(units) > FEW_CLAIMS:
-            owners = hand_out(scenario, self.claim, *facts)
-        else:  # a UE's claims never rise, so the highest of them all are those that would win in turn
-            granted = torch.arange(0.0, sum(units), units[0], device=request.device)[:, None, None]
-            claims = self.claim(granted, *facts).transpose(0, 1).flatten(1)  # [B, units x U]
-            owners = claims.topk(len(units), sorted=False).indices % ues
-        # The units are interchangeable, so each UE's can lie side by side.
-        counts = owners.new_zeros(len(owners), ues + 1).scatter_add_(-1, owners, torch.ones_like(owners))
-        return self.runs[counts.cumsum(-1) - counts, counts][:, :-1]
+        counts = self.counts(facts)  # the units are interchangeable, so each UE's can lie side by side
+        return self.runs.take((counts.cumsum(-1) - counts) * len(self.runs) + counts)
+
+    def counts(self, facts: tuple[Tensor, ...]) -> Tensor:
+        """How many equal units each UE gets. Its claims never rise, so the highest of all would win in turn."""
+        (cells, ues), units = facts[0].shape, self.scenario.units
+        few = ues * len(units) <= FEW_CLAIMS
+        if not few and cells * ues > FEW_UES:
+            owners = hand_out(self.scenario, self.claim, *facts)
+        else:
+            granted = torch.arange(0.0, sum(units), units[0], device=facts[0].device)[:, None, None]
+            claims = self.claim(granted, *facts)
+            highest, places = claims.transpose(0, 1).flatten(1).topk(len(units), sorted=False)
+            if not few:  # ties go to the first UE, as in `hand_out`, so that the batch's size changes nothing
+                bar = highest.amin(-1, keepdim=True)
+                above, tied = (claims > bar).sum(0), (claims == bar).sum(0)
+                left = len(units) - above.sum(-1, keepdim=True) - (tied.cumsum(-1) - tied)
+                return above + left.clamp(min=0).minimum(tied)
+            owners = places % ues
+        return owners.new_zeros(cells, ues + 1).scatter_(-1, owners, 1, reduce="add")[:, :-1]
 
 
 class RoundRobin(WorkConserving):

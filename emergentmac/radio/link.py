@@ -53,7 +53,7 @@ def select_rate(snr_db: Tensor, target_bler: float = 0.1) -> Tensor:
 
 def block_bits(rbs: Tensor, rate: Tensor) -> Tensor:
     """The transport block size on `rbs` resource blocks (thesis, eq. 4.4, rounded down)."""
-    return rbs * RES_PER_RB * rate // 1024
+    return rbs * RES_PER_RB * rate >> 10
 
 
 def rbs_needed(bits: Tensor, rate: Tensor) -> Tensor:

@@ -93,7 +93,9 @@ class BitQueue(Queue):
     def serve(self, bits: Tensor) -> "BitQueue":
         """Without its oldest `bits`, which it must hold: int64 [B, U]."""
         left = self.bits - bits
-        return replace(self, bits=left, length=(self.ends > (self.entered_bits - left)[..., None]).sum(-1))
+        later = torch.empty_like(self.ends)  # a comparison vectorises only into its own type
+        torch.gt(self.ends, (self.entered_bits - left)[..., None], out=later)
+        return replace(self, bits=left, length=later.sum(-1))
 
     def cleared(self, ues: Tensor) -> "BitQueue":
         return replace(self, length=self.length.masked_fill(ues, 0), bits=self.bits.masked_fill(ues, 0))

@@ -7,7 +7,15 @@ import torch
 from emergentmac.api.mac import MacExperiment
 from emergentmac.api.settings import resolve
 from emergentmac.baselines.fluid import fluid_bound, most_valuable
-from emergentmac.baselines.grid import AlphaFair, CoarseAlphaFair, ProportionalFair, RoundRobin, Static, hand_out
+from emergentmac.baselines.grid import (
+    AlphaFair,
+    CoarseAlphaFair,
+    MaxWeight,
+    ProportionalFair,
+    RoundRobin,
+    Static,
+    hand_out,
+)
 from emergentmac.baselines.registry import baselines_of
 from emergentmac.baselines.slotted import Backoff
 from emergentmac.core.random import Streams, generator
@@ -202,3 +210,11 @@ def test_backoff_alone_sends_an_sdu_every_three_slots(cell):
     scenario = cell(U=1, p_a=1, tbler=0, T=25)
     scores = Episodes(scenario, "test", 2).score(Backoff(scenario, 1, 3))
     assert (mean(scores, "sdus_per_tti"), mean(scores, "reliability")) == (pytest.approx(8 / 25), 1)
+
+
+@pytest.mark.parametrize("build", [lambda x: AlphaFair(x, 1, 0.1), lambda x: MaxWeight(x, 0, 0, 0, 8, 0)])
+def test_a_wide_cell_is_scheduled_alike_in_a_small_batch_and_a_large_one(cell, build):
+    scenario = cell(scenario="contiguous", U=12, M=14)
+    episodes = Episodes(scenario, "test", 20)
+    alone, among_many = (episodes.score(build(scenario), copies)["ue_goodput_mbps"] for copies in (1, 9))
+    assert torch.equal(alone, among_many[:20])
