@@ -13,7 +13,7 @@ from emergentmac.underlay.experiment import UnderlayExperiment
 
 HELD_OUT = {"scenario.drop_seed": 1, "seed": 1}
 
-POWER = {"scenario": "underlay_power"}
+POWER = {"scenario": "underlay_power", "algorithm": "dqn_phased"}
 START = {"lr": 0.05, "discount": 0.5, "width": 32}
 CONSTANT = {"epsilon": 0.1, "falling": False}
 FALLING = {"falling": True, "epsilon": 0.02, "epsilon_start": 1.0, "epsilon_steps": 140_000}
@@ -34,6 +34,7 @@ SEARCHES = {
     "phased_falling": (POWER, START | FALLING | PHASES, PHASE_MOVES | FALLING_MOVES, 18),
     "dqn_falling": (POWER | {"algorithm": "dqn"}, START | FALLING, FALLING_MOVES, 18),
     "phased_own": (POWER | {"reward": "own"}, START | CONSTANT | PHASES, CONSTANT_MOVES | PHASE_MOVES, 18),
+    "safe": (POWER | {"algorithm": "safe", "U": 4}, {"epsilon": 0.75}, {"epsilon": (0.5, 1)}, 3),
     "qoe_dqn": (QOE, QOE_START | {"lr": 0.05}, QOE_MOVES, 8),
     "qoe_tabular": (QOE | {"algorithm": "tabular"}, QOE_START | {"lr": 0.1}, QOE_MOVES, 8),
 }

@@ -1,5 +1,5 @@
 # @package _global_
-# The optimistic learner beside the reference, for 2 to 4 users and both rewards.
+# Our two learners beside the slides', for 2 to 4 users.
 defaults:
   - override /scenario: underlay_power
 hydra:
@@ -7,8 +7,8 @@ hydra:
   sweeper:
     params:
       U: 2,3,4
-      variant: reference,falling,optimistic,own,optimistic_own
+      variant: safe,optimistic,reference,own
 study:
-  title: "Not in the slides: an optimistic learner, more users"
+  title: "Not in the slides: safe and optimistic learners"
   panels:
-    - {kind: bars, y: [relative_difference, optimal], split: U}
+    - {kind: bars, y: [optimal, learning_violation_rate], split: U}

@@ -3,7 +3,7 @@
 defaults:
   - base/underlay
   - /reward: shared
-  - /algorithm: dqn_phased
+  - /algorithm: safe
 
 episodes: 150_000  # steps
 

@@ -1,2 +1,3 @@
 # @package _global_
+defaults: [reference]
 algorithm: {batch: 30}

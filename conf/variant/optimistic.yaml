@@ -1,2 +1,3 @@
 # @package _global_
+defaults: [reference]
 algorithm: {optimistic: true, epsilon: 0.3}

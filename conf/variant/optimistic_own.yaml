@@ -1,2 +1,4 @@
 # @package _global_
-defaults: [optimistic, own]
+defaults:
+  - optimistic
+  - override /reward: own

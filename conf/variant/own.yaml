@@ -1,3 +1,4 @@
 # @package _global_
 defaults:
+  - reference
   - override /reward: own

@@ -28,8 +28,8 @@ KINDS: dict[type[Group], str] = {
 CHOICES: dict[str, dict[str, type[Group]]] = {
     "scenario": {**cells.SCENARIOS, "nr": NrSettings, **underlay.SCENARIOS},
     "traffic": dict(TRAFFIC),
-    "algorithm": {**learners.ALGORITHMS, **underlay.ALGORITHMS},
     "reward": {**cells.REWARDS, **underlay.REWARDS},
+    "algorithm": {**learners.ALGORITHMS, **underlay.ALGORITHMS},
     "network": dict(learners.NETWORKS),
     "prior": dict(learners.PRIORS),
     "mode": dict(learners.MODES),

@@ -135,10 +135,10 @@ class Composer:
         layer = {key: value for key, value in stored.items() if key not in groups}
         config, flat = self._composed(*words, *_layer(groups, layer))
         named = {word.partition("=")[0] for word in words}
-        if not stored and "algorithm" not in named and named - {"scenario", "reward", "logger"}:
+        if not stored and "algorithm" not in named and named - {"scenario", "logger"}:
             plain = self if self.name == "config" else Composer(self.folders)
             usual = plain._composed(f"scenario={quoted(config.hydra.runtime.choices.scenario)}")[1]
-            for group in ("mode", "network", "prior"):
+            for group in ("reward", "mode", "network", "prior"):
                 if flat.get(group) != usual.get(group) and (brought := flat.get(f"{group}.default_algorithm")):
                     groups["algorithm"] = brought
             flat = self._composed(*words, *_layer(groups, layer))[1]

@@ -16,7 +16,7 @@ from emergentmac.underlay.scoring import OPTIMUM, Yardstick
 from emergentmac.underlay.settings import UnderlaySettings
 
 if TYPE_CHECKING:
-    from emergentmac.underlay.q_learners import QLearner
+    from emergentmac.underlay.users import Users
 
 
 class UnderlayExperiment(Experiment[UnderlaySettings]):
@@ -30,13 +30,13 @@ class UnderlayExperiment(Experiment[UnderlaySettings]):
         self.yardstick = Yardstick(self.scenario, self.scenario.users)
 
     @cached_property
-    def learner(self) -> "QLearner[Any]":
-        from emergentmac.underlay.q_learners import Job
+    def learner(self) -> "Users[Any]":
         from emergentmac.underlay.training import CheckPolicies
+        from emergentmac.underlay.users import Job
 
         settings = self.settings
         job = Job(self.scenario, settings.run.seed, settings.run.episodes, settings.scenario.check_every)
-        learner: QLearner[Any] = pkgutil.resolve_name(settings.algorithm.target)(job, settings.algorithm)
+        learner: Users[Any] = pkgutil.resolve_name(settings.algorithm.target)(job, settings.algorithm)
         learner.validation = CheckPolicies(settings.flat, learner, self.yardstick)
         return learner
 

@@ -1,26 +1,17 @@
-"""Independent Q-learners: one for each user of each drop, all in one batch. Shapes are those of `underlay.game`."""
+"""Independent Q-learners. Shapes are those of `underlay.game`."""
 
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
-from emergentmac.core.module import RoundModule
 from emergentmac.core.random import generator
-from emergentmac.underlay.game import FOLLOW, Game
+from emergentmac.underlay.game import FOLLOW
 from emergentmac.underlay.q_functions import QFunction, QNetwork, QTable
 from emergentmac.underlay.q_settings import DqnSettings, QSettings, TabularSettings
+from emergentmac.underlay.users import Job, Users
 
 S = TypeVar("S", bound=QSettings)
-
-
-class Job(NamedTuple):
-    """What a Q-learner is handed. An episode is one step of the game."""
-
-    game: Game
-    seed: int
-    budget: int
-    round_steps: int
 
 
 class Experience(NamedTuple):
@@ -31,27 +22,22 @@ class Experience(NamedTuple):
     next_state: Tensor
 
 
-class QLearner(RoundModule, Generic[S]):
-    """Plays a few steps on one policy, and updates on them. No operation mixes the rows of two users.
+class QLearner(Users[S]):
+    """Epsilon-greedy on a Q-function."""
 
-    Random numbers follow from the seed and the count of steps, and all else that changes is a buffer or a counter.
-    """
-
-    state: Tensor  # [D, U]
     target_values: Tensor  # [D, U, S]: the best Q-value at the last refresh. States are few, so it is a target network
-    violations: Tensor  # [D]: steps that broke the primary's limit. For the record; no user reads it
 
     def __init__(self, job: Job, settings: S, q: QFunction, stride: int, refresh: int) -> None:
         """It plays `stride` steps between updates, and refills the target values after `refresh` updates."""
-        super().__init__(job.budget)
-        self.job, self.game, self.settings, self.q = job, job.game, settings, q
-        self.stride, self.refresh = stride, refresh
-        self.register_buffer("state", self.zeros().long())
+        super().__init__(job, settings)
+        self.q, self.stride, self.refresh = q, stride, refresh
         self.register_buffer("target_values", self.zeros(len(self.game.features)))
-        self.register_buffer("violations", torch.zeros(self.game.drops, dtype=torch.int64))
 
-    def zeros(self, *shape: int) -> Tensor:
-        return torch.zeros(self.game.drops, self.game.users, *shape)
+    def greedy(self) -> Tensor:
+        return self.policy(self.q())
+
+    def weights(self) -> dict[str, Tensor]:
+        return self.q.state_dict()
 
     def exploration(self) -> Tensor:
         """Each user's probability of a random action, which may fall with its age: [U, 1]."""
@@ -78,10 +64,6 @@ class QLearner(RoundModule, Generic[S]):
             None,
         )
 
-    def next_stop(self) -> int:
-        """The step at which a batch must end, even if it is short."""
-        return self.game.join if self.episodes < self.game.join else self.job.budget
-
     def after_update(self, rng: torch.Generator) -> None:
         """Change the policy, if that is a step of its own."""
 
@@ -92,20 +74,7 @@ class QLearner(RoundModule, Generic[S]):
         self.state.zero_()
         self.updates = 0
 
-    def configure_optimizers(self) -> None:
-        """A Q-function takes its own steps."""
-
-    def training_step(self, *_: Any) -> None:
-        """One round: up to the next check, the newcomer's arrival or the budget."""
-        every = self.job.round_steps
-        end = min((self.episodes // every + 1) * every, QLearner.next_stop(self))
-        errors = []
-        while self.episodes < end:
-            errors.append({"q": self.advance()})
-        self.end_round(errors)
-
-    def advance(self) -> Tensor:
-        """Play up to the next update, and make it. Returns the mean squared error."""
+    def advance(self) -> dict[str, Tensor]:
         game, rng = self.game, generator(f"underlay/{self.episodes}", self.job.seed)
         users, count = game.present(self.episodes), min(self.stride, self.next_stop() - self.episodes)
         values: Tensor = self.q()
@@ -113,10 +82,7 @@ class QLearner(RoundModule, Generic[S]):
             self.target_values = values.amax(3)
 
         tries = experiments(self.exploration()[:users], game.actions, (game.drops, users, count), rng)
-        steps = game.play(self.state[:, :users], self.policy(values)[:, :users], tries)
-        self.state[:, :users] = steps.next_state[..., -1]
-        self.violations += steps.violation.sum(1)
-
+        steps = self.play(self.policy(values), tries)
         played = Experience(steps.action.add(steps.state, alpha=game.actions), steps.reward, steps.next_state)
         cells, targets, weights = self.lesson(played, rng)
         errors = targets - values.flatten(2).gather(2, cells)
@@ -125,7 +91,7 @@ class QLearner(RoundModule, Generic[S]):
         self.after_update(rng)
         if self.episodes == game.join:
             self.welcome()
-        return errors.square().mean()
+        return {"q": errors.square().mean()}
 
 
 def experiments(epsilon: Tensor, actions: int, shape: tuple[int, int, int], rng: torch.Generator) -> Tensor:

@@ -5,8 +5,9 @@ from torch import Tensor
 
 from emergentmac.core.random import generator
 from emergentmac.underlay.q_functions import QNetwork
-from emergentmac.underlay.q_learners import Experience, Job, QLearner
+from emergentmac.underlay.q_learners import Experience, QLearner
 from emergentmac.underlay.q_settings import PhasedSettings
+from emergentmac.underlay.users import Job
 
 
 class Phased(QLearner[PhasedSettings]):

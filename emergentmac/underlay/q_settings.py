@@ -1,4 +1,4 @@
-"""Settings of the independent Q-learners, which the underlay scenarios use."""
+"""Settings of the independent learners, which the underlay scenarios use."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -7,26 +7,42 @@ from emergentmac.core.settings import Group, within
 
 
 @dataclass(frozen=True, kw_only=True)
-class QSettings(Group):
-    """What every independent Q-learner has."""
+class UserSettings(Group):
+    """What every independent learner has."""
 
     target: ClassVar[str]
     """The learner's class, as `module:name`."""
     label: ClassVar[str]
     """Its name in tables."""
 
-    lr: float = within(1e-9, 1e30)
-    discount: float = within(0, 0.999)
     batch: int = within(1, 100_000)
     epsilon: float = within(0, 1)
-    falling: bool
-    epsilon_start: float = within(0, 1)
-    epsilon_steps: int = within(1, 10**9)
-    epsilon_newcomer: float = within(0, 1)
 
     def memory_bytes(self, actions: int) -> int:
         """A rough peak for one user of one drop, with its checkpoint."""
         return 120 * self.batch + 1000 * actions
+
+
+@dataclass(frozen=True, kw_only=True)
+class SafeSettings(UserSettings):
+    """Safe experimentation, which caps the steps that break the primary's limit (underlay_power, reward=shared)."""
+
+    target = "emergentmac.underlay.safe:Safe"
+    label = "safe experimentation"
+
+    violation_cap: float = within(0, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class QSettings(UserSettings):
+    """What every independent Q-learner has."""
+
+    lr: float = within(1e-9, 1e30)
+    discount: float = within(0, 0.999)
+    falling: bool
+    epsilon_start: float = within(0, 1)
+    epsilon_steps: int = within(1, 10**9)
+    epsilon_newcomer: float = within(0, 1)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from emergentmac.core.errors import ConfigError
 from emergentmac.core.experiment import JobSettings
 from emergentmac.core.settings import Flat, Group, within
-from emergentmac.underlay.q_settings import DqnSettings, PhasedSettings, QSettings, TabularSettings
+from emergentmac.underlay.q_settings import DqnSettings, PhasedSettings, SafeSettings, TabularSettings, UserSettings
 
 FIXED = {
     "seeds": (1, "Its population is scenario.drops; for more seeds, sweep them with -m seed=0,1."),
@@ -136,7 +136,7 @@ class UnderlaySettings(JobSettings):
     smoke: ClassVar[Flat] = {"scenario.drops": 8, "scenario.check_every": 16}
 
     scenario: SpectrumSettings
-    algorithm: QSettings
+    algorithm: UserSettings
     reward: PaySettings
 
     def check(self) -> None:
@@ -146,6 +146,11 @@ class UnderlaySettings(JobSettings):
                 raise ConfigError(f"{key}={flat[key]} means nothing with scenario={flat['scenario']}. {advice}")
         if isinstance(scenario, QoeSettings) and scenario.newcomer != "none" and scenario.join >= run.episodes:
             raise ConfigError(f"scenario.join={scenario.join} is not within episodes={run.episodes}. Lower it.")
+        if isinstance(self.algorithm, SafeSettings):
+            if isinstance(scenario, QoeSettings):
+                raise ConfigError("algorithm=safe needs users that can switch off. Use scenario=underlay_power.")
+            if not self.reward.shared:
+                raise ConfigError("algorithm=safe needs reward=shared. With reward=own, use algorithm=dqn_phased.")
         checks = run.episodes // scenario.check_every
         if checks > MAX_CHECKS:
             raise ConfigError(
@@ -160,7 +165,7 @@ class UnderlaySettings(JobSettings):
         idle: dict[str, str] = {}
         if self.flat.get("scenario.newcomer", "none") == "none":
             idle |= dict.fromkeys(("scenario.join", "algorithm.epsilon_newcomer"), "no newcomer")
-        if not self.algorithm.falling:
+        if self.flat.get("algorithm.falling") is False:
             idle |= {f"algorithm.epsilon_{key}": "algorithm.falling=false" for key in ("start", "steps", "newcomer")}
         return idle
 
@@ -168,6 +173,11 @@ class UnderlaySettings(JobSettings):
         return episodes * self.scenario.drops * self.scenario.U * (1.3e-7 if self.scenario.tabulated else 3.5e-6)
 
 
-ALGORITHMS: dict[str, type[QSettings]] = {"dqn": DqnSettings, "dqn_phased": PhasedSettings, "tabular": TabularSettings}
+ALGORITHMS: dict[str, type[UserSettings]] = {
+    "dqn": DqnSettings,
+    "dqn_phased": PhasedSettings,
+    "safe": SafeSettings,
+    "tabular": TabularSettings,
+}
 SCENARIOS: dict[str, type[SpectrumSettings]] = {"underlay_qoe": QoeSettings, "underlay_power": PowerSettings}
 REWARDS: dict[str, type[PaySettings]] = {"shared": SharedPaySettings, "own": PaySettings}

@@ -8,8 +8,8 @@ from emergentmac.core.experiment import Stored
 from emergentmac.core.module import Validation
 from emergentmac.core.settings import Flat
 from emergentmac.evaluation.statistics import estimate
-from emergentmac.underlay.q_learners import QLearner
 from emergentmac.underlay.scoring import OPTIMUM, Yardstick
+from emergentmac.underlay.users import Users
 
 
 class CheckPolicies(Validation):
@@ -17,7 +17,7 @@ class CheckPolicies(Validation):
 
     best_baseline = OPTIMUM
 
-    def __init__(self, config: Flat, learner: QLearner[Any], yardstick: Yardstick) -> None:
+    def __init__(self, config: Flat, learner: Users[Any], yardstick: Yardstick) -> None:
         super().__init__(config)
         self.learner, self.scenario, self.yardsticks = learner, yardstick.scenario, {yardstick.users: yardstick}
         if self.scenario.join:
@@ -34,7 +34,7 @@ class CheckPolicies(Validation):
     def score(self) -> list[dict[str, Any]]:
         self._follow_users()
         learner, users = self.learner, self.yardstick.users
-        self.policies.append(learner.policy(learner.q()).byte())
+        self.policies.append(learner.greedy().byte())
         kpis = {name: estimate(kpi) for name, kpi in self.yardstick.score(self.policies[-1]).items()}
         row: dict[str, Any] = {
             "episodes": self.learner.episodes,
@@ -61,12 +61,12 @@ class CheckPolicies(Validation):
         self._follow_users()
 
     def protocol(self) -> Stored:
-        """The policies of every check, the last Q-functions, and where the nodes are."""
+        """The policies of every check, the last weights, and where the nodes are."""
         return {
             "config": self.config,
             "steps": [row["episodes"] for row in self.rows],
             "policies": self.policies,
             "violations": self.learner.violations,
-            "weights": self.learner.q.state_dict(),
+            "weights": self.learner.weights(),
             **{name: torch.view_as_real(ends) for name, ends in self.scenario.links._asdict().items()},
         }

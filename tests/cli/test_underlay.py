@@ -17,7 +17,8 @@ from emergentmac.config.source import flatten
 from emergentmac.core.errors import ConfigError
 from emergentmac.underlay.training import CheckPolicies
 
-POWER = ("experiment=smoke", "logger=csv", "scenario=underlay_power", "algorithm.phase=60")
+POWER = ("experiment=smoke", "logger=csv", "scenario=underlay_power")
+PHASED = (*POWER, "algorithm=dqn_phased", "algorithm.phase=60")
 QOE = ("experiment=smoke", "logger=csv", "scenario=underlay_qoe", "U=3")
 
 
@@ -29,10 +30,18 @@ def configs(cli, *words):
 
 
 @pytest.mark.parametrize(
-    ("scenario", "expected"), [("underlay_qoe", ["dqn", "own", 5]), ("underlay_power", ["dqn_phased", "shared", 2])]
+    ("words", "expected"),
+    [
+        ("scenario=underlay_qoe", ["dqn", "own", 5]),
+        ("scenario=underlay_qoe reward=own", ["dqn", "own", 5]),
+        ("scenario=underlay_power", ["safe", "shared", 2]),
+        ("scenario=underlay_power reward=own", ["dqn_phased", "own", 2]),
+        ("scenario=underlay_power reward=own algorithm=dqn", ["dqn", "own", 2]),
+        ("scenario=underlay_power variant=optimistic_own", ["dqn_phased", "own", 2]),
+    ],
 )
-def test_each_scenario_has_its_own_defaults(cli, scenario, expected):
-    (config,) = configs(cli, f"scenario={scenario}")
+def test_each_scenario_has_its_own_defaults(cli, words, expected):
+    (config,) = configs(cli, *words.split())
     assert [config[key] for key in ("algorithm", "reward", "U")] == expected
     assert resolve(config).flat == config
 
@@ -65,13 +74,16 @@ def test_the_table_has_the_eight_published_rows(cli):
         ("reward=own", "reward=own means nothing with scenario=slotted"),
         ("scenario.drops=4", "use scenario=underlay_qoe or underlay_power"),
         ("algorithm.inertia=0", "algorithm.inertia means nothing with scenario=slotted"),
-        ("scenario=underlay_power algorithm=mappo", "Choose from: dqn, dqn_phased, tabular."),
+        ("scenario=underlay_power algorithm=mappo", "Choose from: dqn, dqn_phased, safe, tabular."),
         ("scenario=underlay_power reward=jfi", "Choose from: shared, own."),
         ("scenario=underlay_power prior=none", "prior means nothing with scenario=underlay_power"),
         ("scenario=underlay_power network.width=8", "network.width means nothing"),
         ("scenario=underlay_power evaluation.checks=8", "evaluation.checks means nothing"),
         ("scenario=underlay_power vocab=one_bit", "V_DCM means nothing"),
         ("scenario=underlay_power algorithm.replay=8", "use algorithm=dqn."),
+        ("scenario=underlay_power algorithm.optimistic=true", "use algorithm=dqn_phased."),
+        ("scenario=underlay_power algorithm=safe reward=own", "needs reward=shared"),
+        ("scenario=underlay_qoe algorithm=safe", "Use scenario=underlay_power"),
         ("scenario=underlay_power seeds=2", "-m seed=0,1"),
         ("scenario=underlay_power init=run", "init=run means nothing"),
         ("scenario=underlay_power device=cuda", "device=cuda means nothing"),
@@ -122,7 +134,7 @@ def test_the_optimum_alone(cli):
 
 
 @pytest.mark.usefixtures("no_reports")
-@pytest.mark.parametrize("words", [POWER, QOE])
+@pytest.mark.parametrize("words", [POWER, PHASED, QOE])
 def test_a_stopped_run_resumes_to_the_result_of_an_unbroken_one(cli, monkeypatch, words):
     cli.ok(*words, "out=unbroken")
     evaluate = CheckPolicies.score

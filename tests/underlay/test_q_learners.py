@@ -16,13 +16,14 @@ from emergentmac.underlay.experiment import UnderlayExperiment
 from emergentmac.underlay.game import FOLLOW
 from emergentmac.underlay.q_learners import experiments
 from emergentmac.underlay.q_phased import revise
-from emergentmac.underlay.settings import ALGORITHMS
 
 POWER, QOE = "underlay_power", "underlay_qoe"
+ALGORITHMS = ("dqn", "dqn_phased", "tabular")
 
 
 def training_of(scenario, drops=3, **keys):
-    """`algorithm__lr` stands for `algorithm.lr`."""
+    """`algorithm__lr` stands for `algorithm.lr`. Unless one is named, the learner is the slides'."""
+    keys = {"algorithm": "dqn_phased" if scenario == POWER else "dqn"} | keys
     dotted = {key.replace("__", "."): value for key, value in keys.items()}
     return UnderlayExperiment(resolve({"scenario": scenario, "scenario.drops": drops, **dotted}))
 
@@ -231,6 +232,35 @@ def test_optimists_find_the_optimum():
     learned, _ = result(training_of(POWER, 20, episodes=45_000, **keys))
     assert learned["optimal"] >= 0.9
     assert learned["violation_rate"] < learned["learning_violation_rate"]
+
+
+@pytest.mark.parametrize("users", [2, 3])
+def test_safe_experimentation_finds_the_optimum(users):
+    learned, untrained = result(training_of(POWER, 20, algorithm="safe", U=users, episodes=30_000))
+    assert (untrained["objective"], learned["violation_rate"]) == (0, 0)
+    assert learned["optimal"] >= 0.9
+
+
+@pytest.mark.parametrize("cap", [0, 0.01, 0.2])
+def test_the_cap_on_broken_steps_holds_in_every_drop_at_every_step(cap):
+    learner = training_of(POWER, 20, algorithm="safe", U=3, algorithm__violation_cap=cap).learner
+    played = recorded(learner)
+    for _ in range(50):
+        learner.advance()
+    shares = torch.cat([steps.violation for steps in played], 1).cumsum(1) / torch.arange(1, 3001)
+    assert 0.9 * cap <= shares.max() <= cap
+
+
+def test_a_safe_user_holds_its_action_of_its_own_best_step():
+    learner = training_of(POWER, algorithm="safe", U=3).learner
+    played = recorded(learner)
+    for _ in range(20):
+        learner.advance()
+        held, best = 0, 0
+        for _, action, reward, _ in (step for steps in played for step in transitions(steps, 2, 1)):
+            held, best = (action, reward) if reward > best else (held, best)
+        assert learner.greedy()[2, 1].tolist() == [held, held]
+    assert best > 0
 
 
 def test_violations_while_learning_are_counted():
