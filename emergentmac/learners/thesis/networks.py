@@ -43,9 +43,7 @@ class Mlp(nn.Module):
         for depth, layer in enumerate(self.hidden):
             assert isinstance(layer, Dense)
             hidden = project(hidden, layer.weight, rejoined[depth] if rejoined else layer.bias).relu()
-        outputs: Tensor = self.last(
-            hidden.float() if self.last.bias.shape[-1] == 1 else hidden
-        )
+        outputs: Tensor = self.last(hidden.float() if self.last.bias.shape[-1] == 1 else hidden)
         return outputs.float()
 
 
