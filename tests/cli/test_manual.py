@@ -12,7 +12,8 @@ from emergentmac.config.compose import Composer
 ROOT = Path(__file__).parents[2]
 SET_UP = "python3 -m venv .venv"
 SMALL = {"T": 6, "evaluation.episodes": 8, "evaluation.test_episodes": 16, "evaluation.checks": 2}
-SMALL |= {"evaluation.trials": []}
+SMALL |= {"evaluation.trials": [], "evaluation.drops": 2, "evaluation.most_s": 0.1, "evaluation.tuning_rounds": 0}
+SMALL |= {"evaluation.tuning_ues": 20, "evaluation.tuning_slots": 100}
 
 
 @pytest.fixture
