@@ -11,8 +11,9 @@ from torch import Tensor
 
 from emergentmac.analysis.conditions import Search, holds, in_words
 from emergentmac.analysis.facts import Persistence, Record, Recorder, commonest, record
+from emergentmac.analysis.imitation import MAX_LEVEL
 from emergentmac.analysis.interventions import Forge, Tampered
-from emergentmac.analysis.wording import action_name, order_name
+from emergentmac.analysis.wording import action_name, order_name, spans
 from emergentmac.core.protocol import Protocol
 from emergentmac.core.scenario import Scenario
 from emergentmac.evaluation.scoring import Episodes
@@ -148,7 +149,9 @@ def _reports(scenario: Scenario[Any], played: Record, probed: Record, forged: Te
             if 1 - empty[symbol] >= (MOSTLY if heeded else NEARLY_ALWAYS):
                 names[symbol] = "request" if heeded else "buffer report" if scenario.spec.footprint.any() else "report"
     for symbol, name in names.items():
-        entries[symbol]["name"] = name + (f", level {_range(level[sent == symbol], level)}" if len(names) > 1 else "")
+        levels, share = _levels(sent == symbol, level)
+        graded = {"name": f"{name}, level {levels}", "when": f"level = {levels} ({share:.0%})"}
+        entries[symbol] |= graded if len(names) > 1 else {"name": name}
     if names and empty[emptiest] >= NEARLY_ALWAYS:
         entries[emptiest]["name"] = "empty buffer"
     elif "request" in names.values():
@@ -156,7 +159,14 @@ def _reports(scenario: Scenario[Any], played: Record, probed: Record, forged: Te
     return entries
 
 
-def _range(levels: Tensor, everyone: Tensor) -> str:
-    """The middle 90% of the levels; open-ended if they reach the highest of all."""
-    low, high = (int(levels.sort().values[int(share * (len(levels) - 1))]) for share in (0.05, 0.95))
-    return str(low) if low == high else f"{low} or more" if levels.max() == everyone.max() else f"{low}-{high}"
+def _levels(sent: Tensor, level: Tensor) -> tuple[str, float]:
+    """The levels that a symbol stands for, and how often it is sent at those.
+
+    They are those at which it is the usual symbol, if it is seldom sent elsewhere, or else the middle 90% of its own.
+    """
+    level = level.clamp(max=MAX_LEVEL)
+    usual = [each for each in range(int(level.max()) + 1) if _share(sent, level == level[level >= each].min()) > 0.5]
+    if _share(torch.isin(level, torch.tensor(usual)), sent) < NEARLY_ALWAYS:
+        low, high = (int(level[sent].double().quantile(share, interpolation="lower")) for share in (0.05, 0.95))
+        usual = list(range(low, high + 1))
+    return spans(usual, int(level.max())), _share(sent, torch.isin(level, torch.tensor(usual)))

@@ -1,5 +1,6 @@
 """A protocol made of three short lists of rules: for a UE's action, its UCM and the BS's DCMs."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from emergentmac.analysis.conditions import Condition, Conditions, holds, in_words
 from emergentmac.analysis.facts import Facts, Memory, Persistence
-from emergentmac.analysis.wording import action_name
+from emergentmac.analysis.wording import action_name, spans
 from emergentmac.core.protocol import UNSENT, BsFrame, Protocol, UeFrame, Vocabulary, unless_zero
 from emergentmac.core.random import Draws
 from emergentmac.core.scenario import Scenario
@@ -155,7 +156,10 @@ class Rules(Protocol):
         if outcome.kind == "choose":
             return action_name(scenario, outcome.value) if part == "action" else f"send {outcome.value}"
         if outcome.kind == "look_up":
-            report = f"send {' '.join(map(str, self.tables.ucm))} for level 0 to {len(self.tables.ucm) - 1} and above"
+            top, levels = len(self.tables.ucm) - 1, defaultdict(list)
+            for level, symbol in enumerate(self.tables.ucm):
+                levels[symbol].append(level)
+            report = "send " + "; ".join(f"{symbol} at level {spans(each, top)}" for symbol, each in levels.items())
             return report if part == "ucm" else "do what the DCM stands for"
         if outcome.kind == "renew":
             return "grant as much as before, or what is left"

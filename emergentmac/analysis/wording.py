@@ -1,5 +1,6 @@
 """Actions in words. RBs are numbered from 0."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
@@ -8,11 +9,16 @@ from emergentmac.scenarios.grid import Grid
 from emergentmac.scenarios.slotted import DELETE, TRANSMIT, Slotted
 
 
+def spans(numbers: Sequence[int], highest: int | None = None) -> str:
+    """Ascending numbers as `1, 3-5`. A span that reaches the `highest` is open-ended."""
+    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    ends = (" or more" if run[-1] == highest else f"-{run[-1]}" if run[1:] else "" for run in runs)
+    return ", ".join(f"{run[0]}{end}" for run, end in zip(runs, ends, strict=True))
+
+
 def _rbs(scenario: Grid, action: int) -> str:
     rbs = scenario.spec.footprint[action].nonzero().flatten().tolist()
-    runs = [[rb for _, rb in run] for _, run in groupby(enumerate(rbs), lambda pair: pair[1] - pair[0])]
-    spans = (f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-    return f"RB{'s' * (len(rbs) > 1)} {', '.join(spans)}"
+    return f"RB{'s' * (len(rbs) > 1)} {spans(rbs)}"
 
 
 def action_name(scenario: Scenario[Any], action: int) -> str:

@@ -75,6 +75,17 @@ def test_pf_is_read_whatever_its_symbols(cell, shift):
     assert up == ["empty buffer", *(f"request, level {level}" for level in (1, 2, 3, "4 or more"))]
 
 
+def test_a_symbol_for_levels_that_lie_apart_is_named_for_each(cell):
+    class Folded(ProportionalFair):
+        def ue(self, frame):
+            action, ucm = super().ue(frame)
+            return action, ucm.where(ucm != 3, 1)
+
+    scenario = cell(scenario="contiguous", M=4, density=0.6, p_a=0.6)
+    up = names(scenario, Folded(scenario), count=300)[1]
+    assert [name.partition(", ")[2] for name in up] == ["", "level 1, 3", "level 2", "", "level 4 or more"]
+
+
 def test_a_spare_symbol_is_unused_and_a_coin_toss_has_no_name(cell):
     scenario = cell()
     protocol = ContentionBased(scenario, 0.3)
