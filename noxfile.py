@@ -73,6 +73,12 @@ def installs(session: nox.Session) -> None:
 
 
 @nox.session
+def latex(session: nox.Session) -> None:
+    """Compile a report's tables. Needs pdflatex, with booktabs."""
+    study(session, "cli/test_report")
+
+
+@nox.session
 def trials(session: nox.Session) -> None:
     """Train the default protocols, try them where earlier ones failed, and measure a long evaluation's memory."""
     study(session, "evaluation/test_keeps_working", "cli/test_trials")

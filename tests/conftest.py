@@ -11,6 +11,17 @@ SMALL = {"evaluation.episodes": 16, "evaluation.test_episodes": 32, "evaluation.
 SMALL |= {"evaluation.trials": []}
 
 
+@pytest.fixture(autouse=True)
+def _svg_alone(request, monkeypatch):
+    """Saves two seconds a report, in tests that do not look at one."""
+    from emergentmac.reports.canvas import Chart
+
+    if "browse" not in request.fixturenames and not request.node.get_closest_marker("figures"):
+        render = Chart.render
+        monkeypatch.setattr(Chart, "render", lambda chart, suffix: render(chart, suffix) if suffix == "svg" else b"")
+        monkeypatch.setattr(Chart, "narrow", lambda chart: chart)
+
+
 @pytest.fixture
 def cell():
     """Builds a scenario from dotted keys."""

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from rich.text import Text
+
 from emergentmac.api.runs import as_run, evaluation_settings, protocol_of
 from emergentmac.config.mac import of_cell
 from emergentmac.core.errors import ConfigError
 from emergentmac.core.loading import loading
-from emergentmac.reports.explanation import explained
+from emergentmac.reports.explanation import explained, gist
 from emergentmac.reports.tables import sheet_table
 from emergentmac.store.folders import RunFolder
 from emergentmac.training.progress import show
@@ -31,7 +33,7 @@ def main(words: list[str]) -> int:
         from emergentmac.api.explanation import explain, explain_run  # torch takes seconds to load
 
     explanation = explain(settings, names[0]) if names else explain_run(runs[0], runs[1:])
-    show(*map(sheet_table, explained(explanation)))
+    show(*map(sheet_table, explained(explanation)), *map(Text, gist(explanation)))
     if not names:
         show(f"Results: {RunFolder(runs[0]).explanation}, {RunFolder(runs[0]).report}")
     return 0

@@ -1,21 +1,24 @@
 """What all figures share: their style, names, colours and file formats. No window is opened."""
 
+import copy
 import io
+import logging
 import math
 import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, style
+from matplotlib import colormaps, colors, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import EngFormatter
 
+from emergentmac.reports.presentation import BEST
 from emergentmac.reports.runs import Run, Stat, credit
 
 STYLE: dict[str, Any] = {
@@ -50,8 +53,8 @@ LABELS = {
     "geomean_mbps": "geometric mean goodput (Mbit/s)",
     "energy_efficiency": "efficiency",
     "overhead_bits": "overhead (bits)",
-    "ic_bits": "IC (bits)",
-    "ir_bits": "IR (bits)",
+    "ic_bits": "IC: I(DCM; action), bits",
+    "ir_bits": "IR: I(UCMs; DCMs), bits",
     "arriving_kbit": "arrivals in an episode (kbit)",
     "relative_difference": "relative difference",
     "optimal": "share of drops at the optimum",
@@ -63,11 +66,22 @@ LABELS = {
     "kappa": "cost of signalling (kappa)",
 }
 LEARNED, UNTRAINED = "#0072b2", "#aaaaaa"
-BASELINES = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#333333", "#56b4e9", "#8c510a", "#7b3294", "#999933")
+BASELINES = ("#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c510a", "#7b3294", "#999933")
 """Mostly after Okabe and Ito, for colour-blind readers."""
 MARKERS = "s^Dv<>P*X"
+BOUNDS = (("#000000", ":"), ("#777777", ":"), ("#000000", "-."))
 MAX_TICKS = 16
+NARROW_INCHES = 3.9
+"""Fills a screen that is 400 pixels wide."""
+LINE_INCHES, MARGIN_INCHES = 0.16, 0.4
 
+logging.getLogger("fontTools").setLevel(logging.WARNING)  # under Hydra, it would list each glyph of each PDF
+
+Row = dict[str, Any]
+Looks = dict[str, dict[str, Any]]
+
+UNMARKED: Row = {"marker": ""}
+UNJOINED: Row = {"linestyle": ""}
 Cells = Mapping[tuple[Any, Any], tuple[float, str]]
 
 
@@ -77,6 +91,10 @@ class Chart:
     title: str
     caption: str
     figure: Figure
+    rows: Sequence[Row]
+    """The numbers that it draws, for its CSV file."""
+    narrow_inches: float = NARROW_INCHES
+    """The least width at which a panel can be read."""
 
     def render(self, suffix: str) -> bytes:
         """The figure as `svg`, `pdf` or `png`."""
@@ -88,6 +106,25 @@ class Chart:
             self.figure.savefig(buffer, format=suffix, metadata=UNDATED[suffix])
         return buffer.getvalue()
 
+    def narrow(self) -> "Chart":
+        """The same with its panels in one column, and its text as large as before."""
+        with styled():
+            figure = copy.deepcopy(self.figure)
+            places = {axes: place for axes in figure.axes if (place := axes.get_subplotspec())}  # not a colour bar
+            grid, rows = figure.add_gridspec(len(places)), next(iter(places.values())).get_geometry()[0]
+            for number, axes in enumerate(places):
+                axes.set_subplotspec(grid[number])
+                axes.tick_params(labelleft=True, labelbottom=True)
+            title = textwrap.wrap(figure.get_suptitle(), int(self.narrow_inches * 14))
+            lines = figure.get_suptitle().count("\n") + _legend(figure)[2]
+            panel = (figure.get_figheight() - LINE_INCHES * lines - MARGIN_INCHES) / rows
+            height = panel * len(places) + LINE_INCHES * len(title) + MARGIN_INCHES
+            figure.set(size_inches=(self.narrow_inches, height), layout_engine="constrained")
+            figure.texts[0].set_text("\n".join(title))
+            figure.legends.clear()
+            add_legend(figure)
+        return replace(self, figure=figure)
+
 
 @contextmanager
 def styled() -> Iterator[None]:
@@ -98,13 +135,13 @@ def styled() -> Iterator[None]:
 
 
 def panels(
-    count: int, runs: Sequence[Run], size: tuple[float, float] = (2.9, 2.3), across: int = 4, **shared: Any
+    count: int, runs: Sequence[Run], size: tuple[float, float] = (2.9, 2.3), across: int = 3, **shared: Any
 ) -> tuple[Figure, list[Axes]]:
     """A figure of `count` panels, each of `size` inches, headed by its learners and priors."""
     rows = math.ceil(count / across)
     columns = math.ceil(count / rows)
     width = max(size[0] * columns, 5.6)
-    figure = Figure((width, max(size[1] * rows + 0.7, 3.4 if count == 1 else 0)), layout="constrained")
+    figure = Figure((width, max(size[1] * rows + MARGIN_INCHES, 3.1 if count == 1 else 0)), layout="constrained")
     figure.suptitle(textwrap.fill(credit(runs), int(width * 14)), fontsize=8, color="#555555")
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for spare in axes[count:]:
@@ -115,22 +152,44 @@ def panels(
 
 
 def add_legend(figure: Figure) -> None:
-    """One entry for each label, under the panels."""
+    """One entry for each label, under the panels. The figure grows to hold it."""
+    entries, columns, rows = _legend(figure)
+    if entries:
+        figure.set_figheight(figure.get_figheight() + LINE_INCHES * rows)
+        figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns, fontsize=8)
+
+
+def _legend(figure: Figure) -> tuple[dict[str, Any], int, int]:
+    """Its entries, columns and rows."""
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= zip(labels, handles, strict=True)
-    if entries:
-        columns = max(1, int(figure.get_figwidth() * 15 / (max(map(len, entries)) + 8)))
-        figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns, fontsize=8)
+    columns = max(1, int(figure.get_figwidth() * 17 / (max(map(len, entries), default=0) + 8)))
+    return entries, columns, math.ceil(len(entries) / columns)
 
 
-def looks(protocols: Sequence[str]) -> dict[str, dict[str, Any]]:
-    """Each protocol's colour, marker and label."""
-    others = [name for name in dict.fromkeys(protocols) if name not in ("learned", "untrained")]
-    pairs = {name: (BASELINES[n % len(BASELINES)], MARKERS[n % len(MARKERS)]) for n, name in enumerate(others)}
-    pairs |= {"learned": (LEARNED, "o"), "untrained": (UNTRAINED, "x")}
-    return {name: {"color": colour, "marker": marker, "label": name} for name, (colour, marker) in pairs.items()}
+def looks(runs: Sequence[Run]) -> Looks:
+    """Each protocol's line. Learned and the best hand-made are bold, other rivals pale, and bounds dotted and grey."""
+    roles: dict[str, list[str]] = {}
+    for run in runs:
+        for name in run.summary.get("protocols", ()):
+            roles.setdefault(name, []).append(run.shown.role_of(name))
+    found: Looks = {"learned": {"color": LEARNED, "marker": "o", "linewidth": 1.8, "zorder": 4, "label": "learned"}}
+    found["untrained"] = {"color": UNTRAINED, "marker": "x", "linewidth": 1, "label": "untrained"}
+    rivals = [name for name, role in roles.items() if role[0] in (BEST, "hand-made")]
+    for number, name in enumerate(sorted(rivals, key=lambda name: -roles[name].count(BEST))):
+        colour, wins = BASELINES[number % len(BASELINES)], roles[name].count(BEST)
+        pale = colors.to_hex(tuple(0.4 + 0.6 * part for part in colors.to_rgb(colour)))  # type: ignore[arg-type]
+        role = BEST if wins == len(runs) else f"best rival in {wins} of {len(runs)}"
+        bold = {"color": colour, "linewidth": 1.8, "zorder": 3, "label": f"{name} ({role})"}
+        thin = {"color": pale, "linewidth": 1, "label": name}
+        found[name] = {"marker": MARKERS[number % len(MARKERS)]} | (bold if wins else thin)
+    for number, name in enumerate([name for name in roles if name not in found]):
+        colour, dash = BOUNDS[number % len(BOUNDS)]
+        line = {"color": colour, "linestyle": dash, "linewidth": 1.1, "label": f"{name} ({roles[name][0]})"}
+        found[name] = line | {"marker": "o", "markerfacecolor": "white"}
+    return found
 
 
 def shade(number: int) -> Any:
@@ -142,11 +201,18 @@ def errors(stats: Sequence[Stat]) -> list[list[float]]:
     return [[stat.below for stat in stats], [stat.above for stat in stats]]
 
 
-def bars(axes: Axes, stats: Sequence[tuple[str, Stat | None]], colours: Sequence[Any], spec: str = "") -> None:
-    """A named row for each, from the top down, with its value if there is a format."""
-    for row, ((_, stat), colour) in enumerate(zip(stats, colours, strict=True)):
+def spanned(name: str, stat: Stat) -> Row:
+    """A drawn value and the ends of its whisker or band."""
+    return {name: stat.mean, f"{name}_low": stat.mean - stat.below, f"{name}_high": stat.mean + stat.above}
+
+
+def bars(axes: Axes, stats: Sequence[tuple[str, Stat | None]], looks: Sequence[Row], spec: str = "") -> None:
+    """A named row for each, from the top down, with its value if there is a format. Hollow marks give outlines."""
+    for row, ((_, stat), look) in enumerate(zip(stats, looks, strict=True)):
         if stat:
-            axes.barh(row, stat.mean, xerr=errors([stat]), color=colour, error_kw={"linewidth": 1})
+            outline = {"fill": False, "edgecolor": look["color"], "linestyle": look.get("linestyle")}
+            paint = outline if "markerfacecolor" in look else {"color": look["color"]}
+            axes.barh(row, stat.mean, xerr=errors([stat]), error_kw={"linewidth": 1}, **paint)
         if stat and spec:
             text = format(stat.mean, spec).rstrip(".")
             axes.text(1.01, row, text, va="center", size=8, transform=axes.get_yaxis_transform())
@@ -155,9 +221,10 @@ def bars(axes: Axes, stats: Sequence[tuple[str, Stat | None]], colours: Sequence
     axes.locator_params(axis="x", nbins=3)
 
 
-def level(axes: Axes, stat: Stat, look: Mapping[str, Any]) -> None:
+def level(axes: Axes, stat: Stat, look: Mapping[str, Any], band: bool = True) -> None:
     axes.axhline(stat.mean, **look).set_marker("")
-    axes.axhspan(stat.mean - stat.below, stat.mean + stat.above, color=look["color"], alpha=0.15, linewidth=0)
+    if band:
+        axes.axhspan(stat.mean - stat.below, stat.mean + stat.above, color=look["color"], alpha=0.15, linewidth=0)
 
 
 def curve(axes: Axes, xs: Any, stats: Sequence[Stat], look: Mapping[str, Any]) -> None:

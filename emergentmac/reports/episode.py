@@ -1,6 +1,6 @@
 """One episode, slot by slot, for two protocols on the same traffic."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.path import Path
 from matplotlib.textpath import TextPath
 
-from emergentmac.reports.canvas import Chart, add_legend, heading, panels
+from emergentmac.reports.canvas import NARROW_INCHES, Chart, Row, add_legend, heading, panels
 from emergentmac.reports.comparison import Point
 
 MAX_UES = 8
@@ -39,21 +39,29 @@ def episode(point: Point) -> Chart:
     for each, (name, trace) in zip(axes, traces.items(), strict=True):
         _draw(each, trace, shown, fullest)
         each.set(title=heading(f"{name} {point.title}".strip()), xlabel="slot", xticks=range(0, slots, 4))
-        each.set(yticks=[], ylim=(len(rows) - 0.5, -0.5))
+        each.set_yticks(range(len(rows)), rows)
+        each.set_ylim(len(rows) - 0.5, -0.5)
+        each.tick_params(axis="y", length=0, labelsize=7, labelleft=each is axes[0])
         each.spines[:].set_visible(False)
-    axes[0].set_yticks(range(len(rows)), rows, fontsize=7)
-    axes[0].tick_params(axis="y", length=0)
     add_legend(figure)
     caption = (
         f"The first test episode of {run.name}, up to {slots} slots, with the same traffic on both sides. An RB shows "
         "the UE that sent on it. Nothing new is a block error, or an SDU that the BS already had. A buffer shows the "
-        "level that the UE saw. A message is read in the slot after it is sent; an empty cell sent none."
+        "level that the UE saw. A message is read in the slot after it is sent; an empty cell sent none. A "
+        "UCM is a UE's uplink control message, and a DCM the downlink one that the BS sends it."
     )
     if run.config["scenario"] == "slotted":
         caption += " Action 1 transmits, and action 2 deletes the oldest SDU."
     if ues > shown:
         caption += f" Buffers and messages are those of the first {shown} of {ues} UEs."
-    return Chart("episode", "One episode", caption, figure)
+    numbers = [{"protocol": name} | row for name, trace in traces.items() for row in _rows(trace)]
+    return Chart("episode", "One episode", caption, figure, numbers, max(NARROW_INCHES, 0.9 + 0.125 * slots))
+
+
+def _rows(trace: Mapping[str, np.ndarray]) -> Iterator[Row]:
+    for slot, ue in np.ndindex(trace["rbs"].shape[:2]):
+        numbers = {key: int(values[slot, ue]) for key, values in trace.items() if key != "rbs"}
+        yield {"slot": slot, "ue": ue, **numbers, "rbs": " ".join(map(str, np.flatnonzero(trace["rbs"][slot, ue])))}
 
 
 def channel(trace: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

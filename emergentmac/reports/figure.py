@@ -6,7 +6,7 @@ from typing import Any
 
 from emergentmac.core.errors import UserError
 from emergentmac.core.settings import choose
-from emergentmac.reports.canvas import MARKERS, Chart, add_legend, panels, shade, styled
+from emergentmac.reports.canvas import LINE_INCHES, MARKERS, NARROW_INCHES, Chart, add_legend, panels, shade, styled
 from emergentmac.reports.plots import DRAW, Plot
 from emergentmac.reports.runs import grouped
 from emergentmac.reports.series import Result, selected
@@ -14,12 +14,11 @@ from emergentmac.reports.study import Study
 
 GREYS = ("#000000", "#777777", "#aaaaaa")
 DASHES = ("--", ":", "-.")
-LINE_INCHES = 0.15
 MAX_INCHES = 12
 
 
-def draw(study: Study, results: Sequence[Result], notes: Sequence[str]) -> tuple[Chart, list[dict[str, Any]]]:
-    """The figure, and every number in it. `notes` join the heading."""
+def draw(study: Study, results: Sequence[Result], notes: Sequence[str]) -> Chart:
+    """`notes` join the heading."""
     plots = list(_plots(study, results))
     if not plots:
         raise UserError("No panel has a protocol to draw. The runs are kept: check the study's arms and baselines.")
@@ -38,7 +37,7 @@ def draw(study: Study, results: Sequence[Result], notes: Sequence[str]) -> tuple
         figure.suptitle("\n".join(lines), x=0.01, ha="left", fontsize=8.5, color="black")
         figure.set_figheight(figure.get_figheight() + LINE_INCHES * len(lines))
         add_legend(figure)
-    return Chart("figure", study.title, caption, figure), rows
+    return Chart("figure", study.title, caption, figure, rows, max(NARROW_INCHES, 0.85 * size[0]))
 
 
 def _plots(study: Study, results: Sequence[Result]) -> Iterator[Plot]:

@@ -92,8 +92,8 @@ def learning(axes: Axes, plot: Plot) -> Rows:
 
 
 def bars(axes: Axes, plot: Plot) -> Rows:
-    colours = [plot.looks[result.label]["color"] if result.learned else "#bbbbbb" for result in plot.results]
-    canvas.bars(axes, [(result.label, result.stat(plot.kpi)) for result in plot.results], colours, "#.3g")
+    looks = [plot.looks[result.label] if result.learned else {"color": "#bbbbbb"} for result in plot.results]
+    canvas.bars(axes, [(result.label, result.stat(plot.kpi)) for result in plot.results], looks, "#.3g")
     for row, result in enumerate(plot.results):
         if (published := plot.published(result, plot.kpi)) is not None:
             axes.plot(published, row, "D", color="black", markerfacecolor="white", label=plot.study.source)

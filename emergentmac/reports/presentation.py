@@ -11,6 +11,16 @@ from emergentmac.core.seeds import pool_seeds
 KINDS = dict.fromkeys(("underlay_qoe", "underlay_power"), "emergentmac.underlay.presentation:UnderlayPresentation")
 KINDS["nr"] = "emergentmac.reports.nr.presentation:NrPresentation"
 """By scenario, where it is not `Presentation` itself."""
+BEST = "best hand-made"
+PRIORS = {
+    "none": "Prior none means from scratch: no control symbol starts with a meaning.",
+    "signalling": "Prior signalling means that control symbols start as grants and buffer reports, and may change.",
+    "grants": "Prior grants means that downlink symbols are fixed as grants, which UEs always obey.",
+}
+KINDS_IN_WORDS = {
+    "reference": "A reference reads the hidden state, such as every buffer, so it is not a rival.",
+    "bound": "A bound is what no protocol can beat, so it is not a rival.",
+}
 
 
 def present(summary: Mapping[str, Any]) -> "Presentation":
@@ -28,7 +38,7 @@ class Presentation:
     sections = "emergentmac.reports.sections"
     """The module whose `of_run` and `of_family` make its figures and tables."""
     unit = "episodes"
-    rival = "best hand-made"
+    rival = BEST
     behind = "lost"
     pools_seeds = True
     legend = "± is a 95% interval over test episodes. Delays are in slots, ctrl in bits."
@@ -74,6 +84,25 @@ class Presentation:
     def kind_of(self, protocol: str) -> str:
         """`hand-made`, `reference` or `bound` for a baseline; otherwise `learned` or `untrained`."""
         return str(self.summary["baselines"].get(protocol, {}).get("kind", protocol))
+
+    def role_of(self, protocol: str) -> str:
+        """Its kind, with the best hand-made protocol set apart."""
+        kind = self.kind_of(protocol)
+        return BEST if kind == "hand-made" and protocol == self.summary["best_baseline"] else kind
+
+    @property
+    def kind_terms(self) -> list[str]:
+        return [words for kind, words in KINDS_IN_WORDS.items() if kind in map(self.kind_of, self.summary["baselines"])]
+
+    @property
+    def terms(self) -> list[str]:
+        """What a reader must know before the first table."""
+        terms = ["Fitness is the objective less any penalties, such as for lost SDUs or priced messages."]
+        if self.trials and self.method:
+            terms.append("The episode test is short runs from empty buffers, and trials are long runs under stress.")
+        if prior := self.method.get("prior"):
+            terms += ["The prior is what the learner is given before training.", *filter(None, [PRIORS.get(prior)])]
+        return terms + self.kind_terms
 
     @property
     def rows(self) -> list[dict[str, Any]]:

@@ -94,7 +94,9 @@ def _read(run: Run, folder: RunFolder, page: Path | None) -> Run:
             run.remarks.append("It is still running, or was stopped. The resume command continues it.")
             run.status = "unfinished"
     if page and folder.report.is_file():
-        run.link = quote(os.fsencode(os.path.relpath(folder.report, page.resolve()).replace(os.sep, "/")))
+        run.link = _address(folder.report, page)
+    if page and page.resolve() == folder.path and (sweep := folder.sweep()):
+        run.sweep_link = _address(sweep.report, page)
     run.checks = optional(folder.metrics, _columns) if page else {}
     if page and run.summary:
         run.arrays = optional(folder.episodes, lambda path: {kpi: read_episodes(path, kpi) for kpi in run.shown.arrays})
@@ -103,6 +105,15 @@ def _read(run: Run, folder: RunFolder, page: Path | None) -> Run:
         run.trained = stored.get("trained", {}) if run.task == "evaluate" else {}
     run.explanation = optional(folder.explanation, read_json) if page else {}
     return run
+
+
+def addresses(sources: Sequence[Path], page: Path) -> list[str]:
+    """By which a report in the folder `page` remembers what it is about."""
+    return [_address(source.resolve(), page) for source in sources]
+
+
+def _address(file: Path, page: Path) -> str:
+    return quote(os.fsencode(os.path.relpath(file, page.resolve()).replace(os.sep, "/")))
 
 
 def _checked(summary: Summary) -> Summary:

@@ -44,6 +44,8 @@ class Run:
     name: str
     link: str | None = None
     """The address of its own report, from the page that lists it."""
+    sweep_link: str | None = None
+    """The address of its multirun's report, if it is a job of one."""
     status: Status = "unfinished"
     remarks: list[str] = field(default_factory=list)
     task: str = "train"

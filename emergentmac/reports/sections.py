@@ -11,7 +11,7 @@ from emergentmac.reports.explanation import explained
 from emergentmac.reports.runs import Run
 
 Item = Chart | sheets.Sheet
-EXPLANATION = "What the protocol does"
+EXPLANATION = "Symbols, interventions and rules"
 UNEXPLAINED = "Not explained yet. The explain command adds each symbol's meaning, the interventions and the rules here."
 
 

@@ -1,11 +1,13 @@
 """A report's tables, each of which can become HTML, CSV and LaTeX."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from emergentmac.reports.comparison import Family
-from emergentmac.reports.runs import Run, Stat, credit, is_number
+from emergentmac.reports.latex import escape
+from emergentmac.reports.runs import Run, Stat, credit, describe, is_number
 
 DELAYS = ("delay_ttis", "delay_p99_ttis")
 MAIN_KPIS = (
@@ -19,22 +21,16 @@ MAIN_KPIS = (
     "control_kbps",
 )
 TRIAL_KPIS = ("objective", "goodput_mbps", *DELAYS, "lost_share", "starved_share")
-TEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*"}  # after \\ they would be its argument
-    | {chr(code): " " for code in range(32)}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-        "≤": r"$\leq$",
-        "≥": r"$\geq$",
-    }
+MOST_COLUMNS, MOST_ROWS = 6, 24
+INFORMATION = (
+    "IC (instantaneous coordination, ic_bits) is the mutual information between the downlink message that a UE reads "
+    "and its action. IR (immediate reply, ir_bits) is that between the uplink messages that the base station reads and "
+    "the downlink messages that it sends."
 )
+
+
+class Share(float):
+    """Shown as a percentage, and stored as a fraction."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +65,12 @@ class Sheet:
     def is_numeric(self, column: str) -> bool:
         return any(is_number(cell) or isinstance(cell, Stat) for cell in (row.get(column) for row in self.rows))
 
+    @property
+    def characters(self) -> int:
+        """Its width, if each cell is broken into words and has a character's room on either side."""
+        cells = ([column, *(text(row.get(column)) for row in self.rows)] for column in self.columns)
+        return sum(2 + max(map(len, re.split(r"(?<!±) ", " ".join(column)))) for column in cells)
+
     def records(self) -> list[dict[str, Any]]:
         """Rows for a CSV file: full precision, intervals in their own columns, and the learner in each."""
         method = self.runs[0].method if len(self.runs) == 1 else {}
@@ -77,20 +79,20 @@ class Sheet:
         ]
 
     def latex(self) -> str:
-        """A `table` float. It needs the booktabs and adjustbox packages."""
+        """A `table` float, shrunk if it would not fit a page. It needs the booktabs and graphicx packages."""
         columns = self.columns
         body = [[text(row.get(column)) for column in columns] for row in self.rows]
-        head, *rows = (" & ".join(cell.translate(TEX) for cell in row) + r" \\" for row in [columns, *body])
-        caption = f"{self.title} ({self.credit}). {self.caption}".translate(TEX)
+        head, *rows = (" & ".join(map(escape, row)) + r" \\" for row in [columns, *body])
+        caption = escape(f"{self.title} ({self.credit}). {self.caption}")
         alignment = "".join("r" if self.is_numeric(column) else "l" for column in columns)
         lines = [
             r"\begin{table}\centering",
             rf"\caption{{{caption}}}",
-            r"\begin{adjustbox}{max width=\linewidth, max totalheight=0.85\textheight}",
+            r"\resizebox*{!}{\ifdim\totalheight>0.8\textheight 0.8\textheight\else\totalheight\fi}{%",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{alignment}}}",
             *(r"\toprule", head, r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}",
-            r"\end{adjustbox}",
+            r"\end{tabular}}}",
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"
@@ -100,6 +102,8 @@ def text(cell: Any) -> str:
     if isinstance(cell, Stat):
         digits = 0 if abs(cell.mean) >= 10_000 else 1 if abs(cell.mean) >= 100 else 4 if abs(cell.mean) < 0.1 else 3
         return f"{cell.mean:.{digits}f}" + (f" ± {cell.above:.{digits}f}" if cell.above else "")
+    if isinstance(cell, Share):
+        return f"{cell:.1%}"
     return "-" if cell is None else f"{cell:#.4g}" if isinstance(cell, float) else str(cell)
 
 
@@ -118,7 +122,7 @@ def run_sheets(run: Run) -> list[Sheet]:
     kpis = list(dict.fromkeys(kpi for values in protocols.values() for kpi in values))
     shown = [kpi for kpi in (*MAIN_KPIS, *run.summary.get("own_kpis", ())) if kpi in kpis]
     main = [
-        {"protocol": name, "kind": run.shown.kind_of(name)} | {k: run.stat(name, k) for k in shown}
+        {"protocol": name, "kind": run.shown.role_of(name)} | {k: run.stat(name, k) for k in shown}
         for name in protocols
     ]
     sheets = [Sheet("results", "Results", f"{INTERVALS} The objective is {run.objective}.", main, [run])]
@@ -127,7 +131,7 @@ def run_sheets(run: Run) -> list[Sheet]:
         about = f"On the test episodes. Learned is seed {population['fittest_seed']}, chosen on the evaluation ones."
         sheets.append(Sheet("seeds", "Each seed", about, population["members"], [run]))
     every = [{"KPI": kpi} | {name: run.stat(name, kpi) for name in protocols} for kpi in kpis]
-    return [*sheets, Sheet("kpis", "Every KPI", INTERVALS, every, [run], folded=True)]
+    return [*sheets, Sheet("kpis", "Every KPI", f"{INTERVALS} {INFORMATION}", every, [run], folded=True)]
 
 
 def trials_sheet(run: Run) -> Sheet:
@@ -161,10 +165,11 @@ def settings_sheet(run: Run) -> Sheet:
     return Sheet("settings", "Settings", "As in config.yaml.", rows, [run], folded=True)
 
 
-def verdicts_sheet(runs: Sequence[Run]) -> Sheet:
+def verdicts_sheet(runs: Sequence[Run], swept: bool = False) -> Sheet:
     rows = []
     for run in runs:
-        row: dict[str, Any] = {"run": Link(run.name, run.link), **run.method, "result": run.status}
+        row: dict[str, Any] = {"run": Link(run.name, run.link)} | ({"setting": describe(run.swept)} if swept else {})
+        row |= {**run.method, "result": run.status}
         if run.summary:
             best = run.summary["best_baseline"]
             row |= {"fitness": run.stat("learned", "fitness"), run.shown.rival: best}
@@ -177,10 +182,24 @@ def verdicts_sheet(runs: Sequence[Run]) -> Sheet:
     return Sheet("verdicts", "Each run", about, rows, runs)
 
 
+def differences_sheet(family: Family) -> Sheet:
+    """A row per setting or per key, whichever are more."""
+    numbered = [axis for axis in family.axes if axis.startswith("setting")]
+    named = {p.runs[0].name: {axis: p.values[axis] for axis in numbered} | dict(p.differences) for p in family.points}
+    cells = {run: {key: None if x is None else str(x) for key, x in values.items()} for run, values in named.items()}
+    keys = list(next(iter(cells.values())))
+    rows = [{"run": run} | values for run, values in cells.items()]
+    if len(keys) > max(len(rows), MOST_COLUMNS):
+        rows = [{"key": key} | {run: values[key] for run, values in cells.items()} for key in keys]
+    about = "Every setting that differs, whether chosen or derived."
+    return Sheet("differences", "What differs", about, rows, family.runs, folded=len(rows) > MOST_ROWS)
+
+
 def comparison_sheet(family: Family) -> Sheet:
     """A row per run and protocol."""
     rows = [
-        {"run": run.name, **run.method, **point.values, "protocol": name}
+        {"run": Link(run.name, run.link), **run.method, **point.values}
+        | {"protocol": name, "kind": run.shown.role_of(name)}
         | {kpi: run.stat(name, kpi) for kpi in MAIN_KPIS if kpi in kpis}
         for point in family.points
         for run in point.runs

@@ -6,7 +6,8 @@ from typing import Any
 
 from matplotlib.patches import Rectangle
 
-from emergentmac.reports.canvas import MAX_TICKS, Chart, add_legend, errors, heading, heat, label, looks, panels, shade
+from emergentmac.reports import canvas
+from emergentmac.reports.canvas import MAX_TICKS, Chart, add_legend, errors, heading, label, panels, spanned
 from emergentmac.reports.charts import KPIS, MAX_PANELS, WHISKERS
 from emergentmac.reports.comparison import Family, Point
 from emergentmac.reports.runs import Stat, is_number
@@ -25,14 +26,14 @@ def against(family: Family, key: str, most: int = 6) -> Chart:
     ticks, slices = family.ticks(key), family.slices(key)
     numeric = all(map(is_number, ticks))
     places = {tick: tick if numeric else number for number, tick in enumerate(ticks)}
-    lines = list(_lines(slices))
+    lines, rows = list(_lines(slices)), []
     for each, kpi in zip(axes, kpis, strict=True):
         for reads, look in lines:
-            marks = [(places[point.values[key]], stat) for point, name in reads if (stat := point.stat(name, kpi))]
-            if marks:
-                xs, stats = zip(*sorted(marks), strict=True)
-                joined: dict[str, Any] = {} if numeric else {"linestyle": ""}
-                each.errorbar(xs, [stat.mean for stat in stats], errors(stats), linewidth=1.2, **look | joined)
+            if marks := [(point, name, stat) for point, name in reads if (stat := point.stat(name, kpi))]:
+                rows += [{**p.values, "protocol": name, "kpi": kpi} | spanned("value", x) for p, name, x in marks]
+                xs, stats = zip(*sorted((places[p.values[key]], stat) for p, _, stat in marks), strict=True)
+                line = look if numeric else look | canvas.UNJOINED
+                each.errorbar(xs, [stat.mean for stat in stats], errors(stats), elinewidth=1, **line)
         each.set(xlabel=key, ylabel=label(kpi))
         if not numeric:
             each.set_xticks(range(len(ticks)), map(heading, map(str, ticks)), rotation=20, ha="right")
@@ -46,7 +47,11 @@ def against(family: Family, key: str, most: int = 6) -> Chart:
     add_legend(figure)
     if len(slices) > MAX_LINES:
         caption += f" These are the first {MAX_LINES} of {len(slices)} mixes of the other keys; the table has all."
-    return Chart("against_" + re.sub(r"\W", "_", key)[:80], f"KPIs against {key}", caption, figure)
+    return Chart(name_against(key), f"KPIs against {key}", caption, figure, rows)
+
+
+def name_against(key: str) -> str:
+    return "against_" + "_".join(re.findall(r"\w+", key))[:80]
 
 
 def _tells_something(family: Family, kpi: str) -> bool:
@@ -61,13 +66,13 @@ def _lines(slices: dict[str, list[Point]]) -> Iterator[Line]:
     if len(slices) == 1:
         (points,) = slices.values()
         names = list(dict.fromkeys(name for point in points for name in point.protocols if name != "untrained"))
+        looks = canvas.looks([run for point in points for run in point.runs])
         for name in names:
-            ours = {"zorder": 3} if name == "learned" else {"linestyle": "--"}
-            yield [(point, name) for point in points], looks(names)[name] | ours
+            yield [(point, name) for point in points], {"linestyle": "-" if name == "learned" else "--"} | looks[name]
         return
     for number, (title, points) in enumerate(list(slices.items())[:MAX_LINES]):
         learned = "learned" in points[0].protocols
-        look = {"color": shade(number), "marker": "o"}
+        look = {"color": canvas.shade(number), "marker": "o", "linewidth": 1.2}
         hollow = HOLLOW | {"label": None if learned else title}
         yield [(point, "learned") for point in points], look | {"label": title, "zorder": 3}
         yield [(point, point.best_baseline) for point in points], look | hollow
@@ -85,7 +90,7 @@ def robustness(family: Family) -> Chart:
     for each, (title, points) in zip(axes, shown.items(), strict=True):
         places = {(point.values.get(down, ""), point.values[across]): point for point in points}
         cells = {place: (gain.mean, _cell_text(p, gain)) for place, p in places.items() if (gain := p.gain())}
-        mesh = heat(each, cells, rows, columns, "RdBu", vmin=-reach, vmax=reach, zorder=0)
+        mesh = canvas.heat(each, cells, rows, columns, "RdBu", vmin=-reach, vmax=reach, zorder=0)
         for (row, column), point in places.items():
             if (run := point.runs[0]).trained and all(run.config.get(key) == x for key, x in run.trained.items()):
                 corner = (columns.index(column) - 0.5, rows.index(row) - 0.5)
@@ -99,7 +104,9 @@ def robustness(family: Family) -> Chart:
     )
     if len(slices) > len(shown):
         caption += f" These are the first {len(shown)} of {len(slices)} mixes of the other keys; the table has all."
-    return Chart("robustness", "Robustness map", caption, figure)
+    drawn = [(point, gain) for points in shown.values() for point in points if (gain := point.gain())]
+    numbers = [{**point.values, "against": point.best_baseline} | spanned("gain", gain) for point, gain in drawn]
+    return Chart("robustness", "Robustness map", caption, figure, numbers, max(canvas.NARROW_INCHES, size[0] + 0.4))
 
 
 def _cell_text(point: Point, gain: Stat) -> str:

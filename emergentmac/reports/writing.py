@@ -10,8 +10,8 @@ from filelock import FileLock
 from emergentmac.core.settings import Flat
 from emergentmac.reports.canvas import Chart
 from emergentmac.reports.figure import draw
-from emergentmac.reports.page import Page, compose
-from emergentmac.reports.reading import MALFORMED, find_runs, read_runs
+from emergentmac.reports.page import Page, compose, of_study
+from emergentmac.reports.reading import MALFORMED, addresses, find_runs, read_runs
 from emergentmac.reports.runs import describe, grouped, sweep_rows
 from emergentmac.reports.series import of_seeds
 from emergentmac.reports.study import Study
@@ -19,11 +19,8 @@ from emergentmac.store.files import StoreError, csv_bytes, remove, write_bytes, 
 from emergentmac.store.folders import RunFolder, SweepFolder
 
 
-def write_report(folder: Path, sources: Sequence[Path] = (), files: bool = False) -> Page:
-    """Write `report.html` in `folder`, about the runs under `sources`, or else about `folder` itself.
-
-    With `files`, or if it was done before, also write each figure as PDF and PNG, and each table as CSV and LaTeX.
-    """
+def write_report(folder: Path, sources: Sequence[Path] = (), command: str = "") -> Page:
+    """Write `report.html` and the files that it links, about the runs under `sources` or else about `folder` itself."""
     place, sources = SweepFolder(folder), sources or [folder]
     place.check_links()
     runs = read_runs(find_runs(sources), folder)
@@ -31,15 +28,13 @@ def write_report(folder: Path, sources: Sequence[Path] = (), files: bool = False
         write_csv(place.results, sweep_rows(runs))
     try:
         page = compose(", ".join(source.resolve().name for source in sources[:3]) + ", ..." * (len(sources) > 3), runs)
-        html = page.html()
+        html, contents = replace(page, command=command).html(), dict(_files(page))
     except MALFORMED as error:
         raise StoreError(f"Cannot draw these runs ({error!r}). Was a file in one of them edited?") from error
-    contents = dict(_files(page)) if files or place.report_files.is_dir() else {}
-    if contents:
-        place.drop_report()
-        with writing(place.report_files):
-            place.report_files.mkdir(exist_ok=True)
-        write_json(place.report_index, {"files": list(contents)})
+    place.drop_report()
+    with writing(place.report_files):
+        place.report_files.mkdir(exist_ok=True)
+    write_json(place.report_index, {"files": list(contents), "sources": addresses(sources, folder)})
     for name, content in contents.items():
         write_bytes(place.report_files / name, content)
     write_bytes(place.report, html)
@@ -58,16 +53,17 @@ def refresh_sweep(run: Path, warn: Callable[[str], None] = warnings.warn) -> Non
 def _files(page: Page) -> Iterator[tuple[str, bytes]]:
     for stem, item in ((section.prefix + item.name, item) for section in page.sections for item in section.items):
         if isinstance(item, Chart):
+            yield f"{stem}.csv", csv_bytes(item.rows)
             yield from ((f"{stem}.{suffix}", item.render(suffix)) for suffix in ("pdf", "png"))
         else:
             yield f"{stem}.csv", csv_bytes(item.records())
-            yield f"{stem}.tex", item.latex().encode(errors="replace")
+            yield f"{stem}.tex", item.latex().encode()
 
 
 def write_study(stem: Path, study: Study, jobs: Sequence[tuple[Path, str, Flat]], notes: Sequence[str]) -> list[Path]:
     """Write the figure as `stem`.png and .pdf, its numbers as .csv, and every KPI of every run as `runs.csv`.
 
-    A job is its folder, its arm and its values of the swept keys.
+    `report.html` shows the figure, and links the runs. A job is its folder, its arm and its values of the swept keys.
     """
     runs, results = [], []
     for same in grouped(jobs, lambda job: (job[1], describe(job[2]))).values():
@@ -78,15 +74,13 @@ def write_study(stem: Path, study: Study, jobs: Sequence[tuple[Path, str, Flat]]
     if missing := sum(not run.summary for run in runs):
         notes = [*notes, f"{missing} of {len(runs)} runs have no results, and are left out."]
     try:
-        chart, rows = draw(study, results, notes)
+        page = of_study(replace(draw(study, results, notes), name=stem.name), runs, notes)
+        contents = {**dict(_files(page)), "runs.csv": csv_bytes(sweep_rows(runs)), "report.html": page.html()}
     except MALFORMED as error:
         raise StoreError(f"The study's panels do not fit its runs, which are kept ({error!r}).") from error
-    png, pdf, numbers = (stem.with_name(f"{stem.name}.{suffix}") for suffix in ("png", "pdf", "csv"))
-    write_bytes(png, chart.render("png"))
-    write_bytes(pdf, chart.render("pdf"))
-    write_csv(numbers, rows)
-    write_csv(stem.with_name("runs.csv"), sweep_rows(runs))
-    return [png, pdf, numbers, stem.with_name("runs.csv")]
+    for name, content in contents.items():
+        write_bytes(stem.with_name(name), content)
+    return [stem.with_name(name) for name in contents]
 
 
 def try_report(folder: Path, warn: Callable[[str], None]) -> None:

@@ -60,7 +60,7 @@ class Folder:
         refuse_links(self.path, (entry for entry in entries if not entry.name.startswith(LIBRARY_LINKS)))
 
     def drop_report(self) -> None:
-        """Remove the page, and our files in `report/`. That folder stays, as a sign that they are wanted."""
+        """Remove the page, and our files in `report/`."""
         self.check_links()
         files = {path.name for path in self.report_files.glob("*")}
         if self.report_index.is_file():

@@ -34,6 +34,16 @@ class UnderlayPresentation(Presentation):
         return {}
 
     @property
+    def terms(self) -> list[str]:
+        return [
+            "A drop is one random placement of the users, and its optimum is found by exhaustive search.",
+            "Fitness is the objective.",
+            "The gap to the optimum is given in two ways. The verdict's percentage, or ratio, is the mean objective "
+            "over the mean optimum. The relative difference is 1 - objective / optimum in each drop, then averaged, so "
+            "it weighs drops with a low optimum more.",
+        ]
+
+    @property
     def verdict(self) -> str:
         protocols, optimum = self.summary["protocols"], self.summary["best_baseline"]
         if "verdict" not in self.summary:

@@ -38,7 +38,9 @@ Named = Mapping[str, Run]
 def of_run(run: Run) -> list[Section]:
     named, items = {"learned": run}, list[Item]()
     if run.summary:
-        rows = [{"protocol": name} | _kpis(run, name) for name in run.summary["protocols"]]
+        rows = [
+            {"protocol": name, "kind": run.shown.role_of(name)} | _kpis(run, name) for name in run.summary["protocols"]
+        ]
         items = [Sheet("results", "Results", f"{INTERVALS} The objective is {run.objective}.", rows, [run])]
     return [Section("", [*items, *_learning(named), *_distributions(named), *_quantiles(named)])]
 
@@ -127,18 +129,24 @@ def _learning(named: Named) -> list[Chart]:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     add_legend(figure)
     caption = (
-        "The greedy policies at each check, with a 95% band over drops, and on the right the steps played since the "
-        "check before, experiments included. The optimum is for the users present."
+        "The greedy policies at each check, with a 95% band over drops, and in the last panel the steps played since "
+        "the check before, experiments included. The optimum is for the users present."
     )
-    return [Chart("learning", "Learning", caption, figure)]
+    rows = [
+        {"run": title, "steps": steps}
+        | {kpi: run.checks[kpi][n] for kpi in ("fitness", "fitness_ci95", "optimum", *CURVES) if kpi in run.checks}
+        for title, run in named.items()
+        for n, steps in enumerate(run.checks["episodes"])
+    ]
+    return [Chart("learning", "Learning", caption, figure, rows)]
 
 
 def _profile(named: Named) -> list[Chart]:
     if not (named := {title: run for title, run in named.items() if run.method}):
         return []
-    runs, colours = list(named.values()), [shade(number) for number in range(len(named))]
+    runs, looks = list(named.values()), [{"color": shade(number)} for number in range(len(named))]
     stats = {TITLES[kpi]: {name: named[name].stat("learned", kpi) for name in named} for kpi in runs[0].shown.arrays}
-    return [kpi_bars(stats, colours, runs, INTERVALS)]
+    return [kpi_bars(stats, looks, runs, INTERVALS)]
 
 
 def _distributions(named: Named) -> list[Chart]:
@@ -153,4 +161,9 @@ def _distributions(named: Named) -> list[Chart]:
     axes[1].xaxis.set_major_formatter(EngFormatter(sep=""))
     add_legend(figure)
     caption = "Up and to the left is better. A drop that never converged counts at its last check."
-    return [Chart("drops", "Drop by drop", caption, figure)]
+    rows = [
+        {"run": title, "drop": drop, **dict(zip(kpis, values, strict=True))}
+        for title, run in named.items()
+        for drop, values in enumerate(zip(*(run.arrays[kpi]["learned"] for kpi in kpis), strict=True))
+    ]
+    return [Chart("drops", "Drop by drop", caption, figure, rows)]

@@ -38,8 +38,6 @@ def names(folder):
 
 
 def test_training_a_job_further_rebuilds_or_removes_all_that_was_made_from_it(cli, sweep):
-    cli.ok("report", JOB)
-    (sweep / "report").mkdir()
     (JOB / "report/mine.tex").write_text("mine")
     assert {"listening.pdf", "rules.tex"} <= names(JOB / "report")
     old, page = cli.summary(JOB), (sweep / "report.html").read_bytes()
@@ -55,6 +53,7 @@ def test_training_a_job_further_rebuilds_or_removes_all_that_was_made_from_it(cl
 
 
 def test_report_files_of_an_older_release_are_dropped_too(sweep):
+    shutil.rmtree(JOB / "report")
     (JOB / "report").mkdir()
     for name in ("listening.pdf", "listening.png", "rules.csv", "rules.tex", "mine.pdf"):
         (JOB / "report" / name).touch()

@@ -15,14 +15,14 @@ BASELINES = ["stock", "rel15", "configured", "rel18", "compact", "informed", "ge
 TRACE = "Time;Length\n" + "".join(f"{n * 0.004:.4f};{300 + 7 * (n % 50)}\n" for n in range(400)).replace(".", ",")
 
 
-def test_evaluate_reports_every_baseline(cli):
+def test_evaluate_reports_every_baseline(cli, browse):
     result = cli.ok("evaluate", "scenario=nr", "traffic=robots", "U=12", *QUICK, "out=run")
     protocols = cli.summary("run")["protocols"]
     assert list(protocols) == BASELINES
     assert protocols["stock"]["satisfied"]["mean"] < 0.1 < 0.9 < protocols["genie"]["satisfied"]["mean"]
     assert {"on_time", "satisfied", "delay_ms", "delay_p99_ms", "control_share"} <= protocols["rel15"].keys()
     assert "This is rough" in result.out
-    page = Path("run/report.html").read_text()
+    page = browse("run").inner_text("body")
     for title in ("Delay against the deadline", "Where the band and the control bits went", "Slot by slot"):
         assert title in page
 

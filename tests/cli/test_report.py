@@ -2,19 +2,19 @@
 
 import json
 import re
+import shlex
 import shutil
+import subprocess
 import sys
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from emergentmac.cli.main import main
 from emergentmac.reports.reading import table
 
 TINY = ("experiment=smoke", "logger=csv", "T=8", "episodes=128", "algorithm.round_episodes=128")
-QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 
 
 @pytest.fixture(scope="module")
@@ -37,29 +37,6 @@ def copy(cli, trained):
     return make
 
 
-@pytest.fixture
-def browse():
-    """Opens a report in Chromium, and fails on any console message, script error, dialog or request."""
-    chromium = shutil.which("chromium") or pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{feature}" for feature in QUIET)]
-        page, events = playwright.chromium.launch(executable_path=chromium, args=flags).new_page(), []
-        for kind in ("console", "pageerror", "dialog"):
-            page.on(kind, lambda event: events.append(str(event)))
-        page.on("request", lambda request: request.url.startswith("data:") or events.append(request.url))
-
-        def open_report(folder):
-            events.clear()
-            address = Path(folder, "report.html").resolve().as_uri()
-            page.goto(address)
-            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-            assert page.locator("script").count() == 0
-            assert events == [address]
-            return page
-
-        yield open_report
-
-
 def figures(page):
     return page.evaluate("[...document.querySelectorAll('figure')].map(figure => figure.id)")
 
@@ -67,22 +44,66 @@ def figures(page):
 def test_run_ends_with_a_report_that_explain_adds_to(cli, copy, browse):
     run = copy("run")
     page = browse(run)
+    assert page.locator("#results .best td").first.inner_text() == cli.summary(run)["best_baseline"]
+    assert page.locator("#results .bound td:first-child").all_inner_texts() == ["genie"]
+    assert all(words in page.inner_text(".terms") for words in ("Fitness is", "The prior is"))
+    assert all(words in page.text_content("#kpis .caption") for words in ("IC (", "IR ("))
+    drawn = {row["protocol"]: row["fitness"] for row in cli.rows(run / "report/learning.csv") if row["on"] == "test"}
+    assert float(drawn["genie"]) == cli.summary(run)["protocols"]["genie"]["fitness"]["mean"]
     assert page.locator("p").first.inner_text() == cli.ok("resume", run).out.splitlines()[-1]
     assert figures(page) == ["learning", "profile", "ue_goodput", "delay", "control", "episode"]
     cli.ok("explain", run)
     assert figures(browse(run))[-1] == "listening"
     assert page.locator("#downlink, #uplink, #interventions, #rules, #cross_play").count() == 5
+    gist = page.locator(".gist").bounding_box()
+    assert gist["y"] + gist["height"] < page.viewport_size["height"]
+    muted = json.loads((run / "explanation.json").read_text())["interventions"][0]["change"]
+    row = cli.rows(run / "report/interventions.csv")[1]
+    assert (float(row["change"]), float(row["change_ci95"])) == (muted["mean"], muted["ci95"])
     cli.ok("resume", run, "episodes=256")
-    assert "Not explained yet" in browse(run).inner_text("body")
+    assert "Not explained yet" in (run / "report.html").read_text()
 
 
 def test_grid_of_evaluations_ends_with_a_robustness_map(cli, copy, browse):
-    cli.ok("evaluate", copy("run"), "-m", "U=2,4", "logger=csv", "out=sweep")
+    assert "glyph" not in cli.ok("evaluate", copy("run"), "-m", "U=2,4", "logger=csv", "workers=1", "out=sweep").out
     page = browse("sweep")
     assert figures(page)[:2] == ["robustness", "against_U"]
     page.click("text=1_U-4 >> nth=0")
     page.wait_for_url("**/sweep/1_U-4/report.html")
     assert page.title() == "1_U-4"
+    page.click("nav a")
+    page.wait_for_url("**/sweep/report.html")
+
+
+def test_comparison_is_refreshed_by_the_command_that_it_prints_and_by_no_other(cli, copy):
+    copy("a"), copy("b c", U=2, T=9)
+    command = re.search("Refresh it with: emergentmac (.*)", cli.ok("report", "a", "b c").out)[1]
+    (folder,) = Path("runs").iterdir()
+    assert (folder / "report/against_U_T.csv").exists()
+    shutil.rmtree("b c"), copy("b c", U=3)
+    cli.ok(*shlex.split(command))
+    assert [row["U"] for row in cli.rows(folder / "report/differences.csv")] == ["3", "4"]
+    assert not (folder / "report/against_U_T.csv").exists()
+    before = cli.contents(".")
+    assert cli("report", "a", f"out={folder}").code == cli("report", "a", "b c", "out=a").code == 2
+    assert cli.contents(".") == before
+
+
+@pytest.mark.study
+def test_every_table_compiles(cli, copy):
+    names = ["κ=0.1", "Δλ_ΑΩς", "Grüße, čao, Łódź", "试验 😀 µ²", r"50% #1 & ~^ \end {$} [x] <|>"]
+    for number, name in enumerate(names):
+        copy(f"all/{name}", U=number + 1)
+    cli.ok("explain", f"all/{names[0]}")
+    cli.ok("report", "all", "out=page")
+    tables = [*Path("page/report").glob("*.tex"), *Path("all", names[0], "report").glob("*.tex")]
+    assert {"verdicts", "differences", "results", "rules", "uplink", "settings"} <= {table.stem for table in tables}
+    body = "\\clearpage\n".join(table.read_text(encoding="ascii") for table in tables)
+    head = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    Path("paper.tex").write_text(head + body + r"\end{document}")
+    log = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper"], capture_output=True, text=True)
+    assert log.returncode == 0, log.stdout
+    assert "Missing character" not in Path("paper.log").read_text()
 
 
 def test_names_stay_text_and_runs_without_results_are_named(cli, copy, browse):
@@ -114,6 +135,7 @@ def test_names_stay_text_and_runs_without_results_are_named(cli, copy, browse):
 def test_verb_writes_every_figure_and_table_without_torch(cli, copy):
     run = copy("run")
     (run / "samples.json").unlink()
+    shutil.rmtree(run / "report")
     before = cli.contents(run)
     no_torch = "import sys; sys.modules['torch'] = None; from emergentmac.cli.main import main; sys.exit(main())"
     result = cli.shell("report", run, program=(sys.executable, "-c", no_torch))

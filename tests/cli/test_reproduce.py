@@ -66,6 +66,7 @@ def test_no_name_lists_the_studies(cli):
     assert max(map(len, listed)) <= 80
 
 
+@pytest.mark.figures
 @pytest.mark.parametrize("name", THESIS + UNDERLAY)
 def test_study_runs_to_its_figure(cli, shared, headings, name):
     cli.ok("reproduce", name, *SMOKE, f"out={shared}")
@@ -115,8 +116,9 @@ def test_csv_holds_the_median_and_range_of_the_runs_and_more_seeds_reuse_the_fir
     assert [float(row[key]) for key in ("value", "low", "high")] == pytest.approx(expected)
 
 
-def test_runs_of_other_code_are_redone_or_reused_and_labelled(cli, monkeypatch, headings):
+def test_runs_of_other_code_are_redone_or_reused_and_labelled(cli, monkeypatch, headings, browse):
     cli.ok(*PAIR)
+    assert browse(next(ROOT.glob("fig_3_5_*"))).locator("#verdicts tbody tr").count() == 2
     monkeypatch.setattr("emergentmac.api.fingerprint.of_package", lambda: "edited")
     cli.ok(*PAIR, "reuse=true")
     assert len(list(ROOT.glob("jobs/*"))) == 2

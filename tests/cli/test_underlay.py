@@ -103,14 +103,14 @@ def test_refusal_names_the_cause(cli, words, expected):
     assert not list(Path().iterdir())
 
 
-def test_a_run_its_folder_and_the_verbs_on_it(cli):
+def test_a_run_its_folder_and_the_verbs_on_it(cli, browse):
     out = cli.ok(*POWER, "out=run").out
     summary = cli.summary("run")
     assert list(summary["protocols"]) == ["learned", "untrained", "exhaustive"]
     assert f"reaches {summary['verdict']['ratio']:.1%} of the optimum" in out.splitlines()[-1]
     assert max(map(len, out.splitlines()[:-1])) <= 80
     assert {"config.yaml", "metrics.csv", "protocol.pt", "last.ckpt", "report.html"} < set(os.listdir("run"))  # noqa: PTH208
-    assert Path("run/report.html").read_text().count("<figure") == 2
+    assert browse("run").locator("figure").count() == 2
     assert torch.load("run/protocol.pt", weights_only=True)["policies"][-1].shape == (8, 2, 2)
     last = cli.rows("run/metrics.csv")[-1]
     assert (last["episodes"], float(last["objective"])) == ("256", summary["protocols"]["learned"]["objective"]["mean"])

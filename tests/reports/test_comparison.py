@@ -4,22 +4,26 @@ import pytest
 
 from emergentmac.reports.canvas import styled
 from emergentmac.reports.comparison import families
+from emergentmac.reports.latex import escape
 from emergentmac.reports.runs import Run
 from emergentmac.reports.sheets import Sheet
 from emergentmac.reports.sweeps import against, robustness
 
 
-def run(name, fitness=0.5, objective="goodput", task="train", **config):
+def run(name, fitness=0.5, objective="goodput", task="train", swept=(), **config):
     config = {"scenario": "slotted", "U": 4, "T": 24, "seed": 0, "threads": 1} | config
     kpis = [{kpi: {"mean": mean, "ci95": 0.01} for kpi in ("fitness", "goodput_mbps")} for mean in (fitness, 0.5)]
     summary = {
         "config": config,
         "labels": {"learner": "L", "prior": "none", "objective": objective},
         "protocols": dict(zip(("learned", "rival"), kpis, strict=True)),
+        "load": {"L_SDU": 1200 // config["U"], "density": 1 + config["U"] / 1e5},
+        "baselines": {"rival": {"kind": "hand-made"}},
         "best_baseline": "rival",
         "verdict": {"difference": {"mean": fitness - 0.5, "ci95": 0.01}, "ratio": fitness / 0.5},
     }
-    return Run(name, status="finished", task=task, config=config, summary=summary, trained={"U": 4, "T": 24})
+    swept, trained = {key: config[key] for key in swept}, {"U": 4, "T": 24}
+    return Run(name, status="finished", task=task, config=config, swept=swept, summary=summary, trained=trained)
 
 
 def test_only_seeds_of_one_setting_are_averaged():
@@ -37,10 +41,30 @@ def test_a_copy_is_not_another_seed():
     assert "copy repeats the settings and seed of a" in family.notes[0]
 
 
-def test_a_key_that_changes_along_with_another_is_named():
-    (family,) = families([run("a"), run("b", U=2, T=48)])
+def test_keys_that_change_together_share_an_axis():
+    (family,) = families([run("a", U=10), run("b", U=2, T=48)])
+    assert [point.values for point in family.points] == [{"(U, T)": "(2, 48)"}, {"(U, T)": "(10, 24)"}]
+    assert "cannot tell their effects apart" in family.notes[0]
+    (family,) = families([run("a"), run("b", U=2, T=48, init="a folder with a name too long for a tick")])
+    assert [point.values for point in family.points] == [{"setting": "#2"}, {"setting": "#1"}]
+
+
+def test_no_line_joins_runs_that_differ_in_a_second_key():
+    (family,) = families(
+        [run("a", p_a=0.1), run("b", U=2, p_a=0.2), run("c", T=48, p_a=0.2), run("d", U=2, T=48, p_a=0.1)]
+    )
+    assert all(len(line) == 1 for axis in family.axes for line in family.slices(axis).values())
+
+
+def test_what_a_sweep_derives_is_named_and_is_no_axis():
+    (family,) = families([run(f"s/{ues}", U=ues, swept=["U"], **{"prior.ues": ues}) for ues in (2, 4)])
     assert family.axes == ["U"]
-    assert "change along with them: T." in family.notes[0]
+    assert [point.differences for point in family.points] == [
+        {"U": 2, "prior.ues": 2, "sdu_bits": 600},
+        {"U": 4, "prior.ues": 4, "sdu_bits": 300},
+    ]
+    (family,) = families([run("s/2", U=2, swept=["U"]), run("other/4", T=48, swept=["U"])])
+    assert family.axes == ["(U, T)"]
 
 
 def test_scenarios_tasks_and_objectives_share_no_axis():
@@ -69,3 +93,4 @@ def test_latex_keeps_text_as_text():
     assert r"50\% \& more (learner L, prior none)" in latex
     assert r"a\_b \\" in latex
     assert r"{[}\textbackslash{}input\{x\}{]} \$1 \\" in latex
+    assert escape("κ_Ω é 试") == r"$\kappa$\_$\Omega$ \'{e} (U+8BD5)"

@@ -40,6 +40,13 @@ class NrPresentation(Presentation):
         return {"ue_mbps": self.summary["load"]["ue_mbps"]}
 
     @property
+    def terms(self) -> list[str]:
+        drop = "A drop is one random placement of the UEs, with its own traffic and fading."
+        satisfied = "A UE is satisfied when over 99% of each class's packets are on time."
+        capacity = ["Capacity is the most UEs of which 90% are satisfied."] * self.finds_capacity
+        return [drop, satisfied, *capacity, *self.kind_terms]
+
+    @property
     def verdict(self) -> str:
         best, load = self.summary["best_baseline"], self.summary["load"]
         score = self.summary["protocols"][best]["objective"]

@@ -1,6 +1,5 @@
 """The figures and tables of NR runs."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,11 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from emergentmac.reports.canvas import Chart, add_legend, bars, errors, looks, panels
+from emergentmac.reports.canvas import UNJOINED, UNMARKED, Chart, Row, add_legend, bars, errors, looks, panels, spanned
 from emergentmac.reports.comparison import Family
 from emergentmac.reports.runs import Run, Stat, is_number
 from emergentmac.reports.sections import Item, Section
 from emergentmac.reports.sheets import Link, Sheet
+from emergentmac.reports.sweeps import name_against
 
 TITLES = {
     "capacity_ues": "capacity (UEs)",
@@ -51,9 +51,8 @@ def of_run(run: Run) -> list[Section]:
     if not run.summary:
         return []
     note = AT_CAPACITY * _finds_capacity(run)
-    rows = [{"protocol": name, "kind": run.shown.kind_of(name)} | _kpis(run, name) for name in run.summary["protocols"]]
-    about = "A UE is satisfied when over 99% of each class's packets are on time."
-    items: list[Item] = [Sheet("results", "Results", f"{INTERVALS} {about}{note}", rows, [run])]
+    rows = [{"protocol": name, "kind": run.shown.role_of(name)} | _kpis(run, name) for name in run.summary["protocols"]]
+    items: list[Item] = [Sheet("results", "Results", INTERVALS + note, rows, [run])]
     if run.samples:
         items += [_satisfied(run), _delays(run, note), _resources(run, note), _slots(run)]
     return [Section("", [*items, _parameters(run)])]
@@ -63,7 +62,8 @@ def of_family(family: Family, alone: bool) -> list[Item]:
     if not family.axes:
         return list(of_run(family.runs[0])[0].items)
     rows = [
-        {"run": Link(run.name, run.link), **point.values, "protocol": name} | _kpis(run, name)
+        {"run": Link(run.name, run.link), **point.values, "protocol": name, "kind": run.shown.role_of(name)}
+        | _kpis(run, name)
         for point in family.points
         for run in point.runs
         for name in point.protocols
@@ -88,40 +88,41 @@ def _share_axis(axes: Axes) -> None:
 
 
 def _satisfied(run: Run) -> Chart:
-    look, (figure, (axes,)) = looks(list(run.samples)), panels(1, [run], (7.5, 2.6))
+    look, (figure, (axes,)) = looks([run]), panels(1, [run], (7.5, 2.6))
     if not _finds_capacity(run):
-        bars(
-            axes,
-            [(name, run.stat(name, "satisfied")) for name in run.samples],
-            [look[x]["color"] for x in run.samples],
-            ".1%",
-        )
+        shares = {name: stat for name in run.samples if (stat := run.stat(name, "satisfied"))}
+        bars(axes, [(look[name]["label"], x) for name, x in shares.items()], [look[name] for name in shares], ".1%")
         axes.axvline(0.9, color="grey", linewidth=0.8, linestyle=":")
         axes.set(xlabel="satisfied UEs", xlim=(0, 1))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-        return Chart(
-            "satisfied", "Satisfied UEs", f"{INTERVALS} The capacity command draws them against the load.", figure
-        )
+        caption = f"{INTERVALS} The capacity command draws them against the load."
+        rows = [{"protocol": name} | spanned("satisfied", stat) for name, stat in shares.items()]
+        return Chart("satisfied", "Satisfied UEs", caption, figure, rows)
+    rows = []
     for name, sample in run.samples.items():
         stats = [Stat(point["mean"], point["ci95"], point["ci95"]) for point in sample["satisfied"]]
         ues = [point["ues"] for point in sample["satisfied"]]
-        axes.errorbar(ues, [stat.mean for stat in stats], errors(stats), linewidth=1.2, **look[name])
+        axes.errorbar(ues, [stat.mean for stat in stats], errors(stats), elinewidth=1, **look[name])
+        rows += [{"protocol": name, "ues": x} | spanned("satisfied", y) for x, y in zip(ues, stats, strict=True)]
     _share_axis(axes)
     axes.set_xlabel("UEs in the cell")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     add_legend(figure)
     caption = f"{INTERVALS} Capacity is where a curve crosses 90%. Each protocol is tested only near there."
-    return Chart("satisfied", "Satisfied UEs against load", caption, figure)
+    return Chart("satisfied", "Satisfied UEs against load", caption, figure, rows)
 
 
 def _delays(run: Run, note: str) -> Chart:
-    load, look = run.summary["load"], looks(list(run.samples))
+    load, look = run.summary["load"], looks([run])
     figure, each = panels(len(load["classes"]), [run], (3.8, 2.8), sharey=True)
+    rows: list[Row] = []
     for c, (axes, title, deadline_ms) in enumerate(zip(each, load["classes"], load["deadlines_ms"], strict=True)):
         for name, sample in run.samples.items():
             later = 1 - np.cumsum(sample["delays"][c]) / max(1, sample["packets"][c])
             delay_ms = np.arange(len(later)) * load["slot_ms"]
-            axes.step(delay_ms, later.clip(min=1e-9), where="post", linewidth=1.2, **look[name])[0].set_marker("")
+            axes.step(delay_ms, later.clip(min=1e-9), where="post", **look[name] | UNMARKED)
+            points = zip(delay_ms, later.clip(min=0), strict=True)
+            rows += [{"class": title, "protocol": name, "delay_ms": x, "share_later": y} for x, y in points]
         axes.plot(
             [deadline_ms] * 2, [0.01, 1.3], color="black", linewidth=1.5, linestyle="--", label="deadline, 1% late"
         )
@@ -131,7 +132,7 @@ def _delays(run: Run, note: str) -> Chart:
     each[0].yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     add_legend(figure)
     caption = f"A curve must pass under the dashed line. Where it ends flat, packets were discarded or lost.{note}"
-    return Chart("delays", "Delay against the deadline", caption, figure)
+    return Chart("delays", "Delay against the deadline", caption, figure, rows)
 
 
 def _resources(run: Run, note: str) -> Chart:
@@ -148,7 +149,11 @@ def _resources(run: Run, note: str) -> Chart:
         axes.set_yticks(range(len(run.samples)), list(run.samples))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     add_legend(figure)
-    return Chart("resources", "Where the band and the control bits went", f"Over the test drops.{note}", figure)
+    rows = [
+        {"protocol": name} | {f"{part} {use}": share for part in ("band", "pdcch") for use, share in x[part].items()}
+        for name, x in run.samples.items()
+    ]
+    return Chart("resources", "Where the band and the control bits went", f"Over the test drops.{note}", figure, rows)
 
 
 def _slots(run: Run) -> Chart:
@@ -169,7 +174,9 @@ def _slots(run: Run) -> Chart:
     each[-1].set_xlabel("slot")
     add_legend(figure)
     caption = "The first UEs of the first test drop. A block with no grant to its UE or to all is on a configured one."
-    return Chart("slots", "Slot by slot", caption, figure)
+    drawn = ((name, event, mark) for name in names for event in EVENTS for mark in run.samples[name]["slots"][event])
+    numbers = [{"protocol": name, "event": event, "slot": slot, "ue": ue} for name, event, (slot, ue) in drawn]
+    return Chart("slots", "Slot by slot", caption, figure, numbers, narrow_inches=6)
 
 
 def _parameters(run: Run) -> Sheet:
@@ -188,18 +195,18 @@ def _parameters(run: Run) -> Sheet:
 def _against(family: Family, key: str) -> Chart:
     ticks, slices = family.ticks(key), dict(list(family.slices(key).items())[:MOST_PANELS])
     numeric, capacity = all(map(is_number, ticks)), _finds_capacity(family.runs[0])
-    look = looks([name for point in family.points for name in point.protocols])
-    figure, each = panels(len(slices), family.runs, (3.6, 2.6), across=3, sharey=True)
+    look, rows = looks(family.runs), []
+    figure, each = panels(len(slices), family.runs, (3.6, 2.6), sharey=True)
     for axes, (title, points) in zip(each, slices.items(), strict=True):
         for name in dict.fromkeys(name for point in points for name in point.protocols):
-            marks = [(point.values[key], stat) for point in points if (stat := point.stat(name, "objective"))]
-            xs, stats = zip(*((x if numeric else str(x), stat) for x, stat in marks), strict=True)
-            axes.errorbar(
-                xs, [stat.mean for stat in stats], errors(stats), linewidth=1.2 * numeric, elinewidth=1, **look[name]
-            )
+            marks = [(point.values, stat) for point in points if (stat := point.stat(name, "objective"))]
+            rows += [{**values, "protocol": name} | spanned("objective", stat) for values, stat in marks]
+            xs, stats = zip(*((x[key] if numeric else str(x[key]), stat) for x, stat in marks), strict=True)
+            line = look[name] if numeric else look[name] | UNJOINED
+            axes.errorbar(xs, [stat.mean for stat in stats], errors(stats), elinewidth=1, **line)
         axes.set(title=title, xlabel=key, ylabel=TITLES["capacity_ues"])
         if not capacity:
             _share_axis(axes)
     add_legend(figure)
     title = f"{'Capacity' if capacity else 'Satisfied UEs'} against {key}"
-    return Chart("against_" + re.sub(r"\W", "_", key)[:80], title, f"{INTERVALS} Each point is tuned anew.", figure)
+    return Chart(name_against(key), title, f"{INTERVALS} Each point is tuned anew.", figure, rows)
