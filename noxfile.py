@@ -73,6 +73,12 @@ def installs(session: nox.Session) -> None:
 
 
 @nox.session
+def manual(session: nox.Session) -> None:
+    """Run the commands of the manual's slower pages."""
+    study(session, "cli/test_manual")
+
+
+@nox.session
 def latex(session: nox.Session) -> None:
     """Compile a report's tables. Needs pdflatex, with booktabs."""
     study(session, "cli/test_report")
