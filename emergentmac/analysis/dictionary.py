@@ -113,9 +113,13 @@ def _orders(scenario: Scenario[Any], played: Record, probed: Record, forged: Ten
         if confirms and on_success and not on_air[on_success] and causes(symbol, on_success, probed_waiting):
             name = "ACK"
             if _share(decoded, sent == symbol) < NEARLY_ALWAYS:
-                name, other = "ACK, after a transmission", commonest(action[read & ~waiting])
+                other = commonest(action[read & ~waiting])
+                also = on_air[other] and causes(symbol, other, ~probed_waiting)
+                name = f"{order_name(scenario, other)}, or ACK" if also else "ACK,"
+                name += " after a transmission"
                 follows = (
-                    f"then {action_name(scenario, on_success)} ({_share(action == on_success, read & waiting):.0%}), "
+                    f"{action_name(scenario, on_success)} if it transmitted "
+                    f"({_share(action == on_success, read & waiting):.0%}), "
                     f"else {action_name(scenario, other)} ({_share(action == other, read & ~waiting):.0%})"
                 )
         elif share >= (0.5 if usual else NEARLY_ALWAYS) and causes(symbol, usual):

@@ -53,6 +53,12 @@ def tables_of(played: Record, spec: Spec, dcms: int) -> Tables:
     return Tables(actions, reports[1:], grant, covers.sum(-1).tolist(), otherwise, largest_first=by_size > by_ue)
 
 
+def _acknowledges(played: Record, tables: Tables) -> Tensor:
+    """Where a DCM answers a decoded block, and is not read as usual. One symbol may serve as both grant and ACK."""
+    decoded = played.bs.get("decoded", 0 * played.bs["dcm"]) > 0
+    return decoded & (played.chosen["action"].roll(-1, 1) != tables.tensors["action"][played.meant("dcm")])
+
+
 class Imitation:
     """One part of a record, and the search for rules that make the same choices.
 
@@ -64,7 +70,8 @@ class Imitation:
         self.part, self.tables, self.facts = part, tables, played.facts(part)
         self.wanted, self.matters = played.meant(part), played.matters(part)
         self.sizes = tables.tensors["size"]
-        self.size = self.sizes[self.wanted] if part == "dcm" else 0 * self.wanted
+        self.may_grant = ~_acknowledges(played, tables)
+        self.size = self.sizes[self.wanted] * self.may_grant if part == "dcm" else 0 * self.wanted
         self.search = Search(self.facts)
         self.masks: dict[Rule, Tensor] = {}
         counts = self.wanted[self.matters].bincount(minlength=1)
@@ -78,7 +85,8 @@ class Imitation:
     def granting(self) -> list[Rule]:
         """Rules for a BS whose grants never overlap: first who is served, then what the others are sent."""
         grants = [Outcome("grant", size) for size in self.size.unique().tolist() if size]
-        idle = [Outcome("choose", value) for value in self.common if not self.sizes[value]][:MAX_CHOICES]
+        others = self.wanted[self.size == 0].unique().tolist()
+        idle = [Outcome("choose", value) for value in self.common if value in others][:MAX_CHOICES]
         wanted, self.wanted = self.wanted, self.wanted.where(self.size > 0, self.tables.otherwise["dcm"])
         rules = self._grow([], grants + [Outcome("renew")] * (len(grants) > 1), MAX_RULES["dcm"] - len(idle[1:4]))
         self.wanted = wanted
@@ -95,7 +103,8 @@ class Imitation:
         decision = self._decide(rules)
         errors = float((~self._right(decision) & self.matters).sum())
         if self.part == "dcm":
-            errors += IDLE_ERRORS * float((self.sizes.take(decision.choice) - self.size).sum(-1).abs().sum())
+            size = self.sizes.take(decision.choice) * (self.may_grant | (decision.granted > 0))
+            errors += IDLE_ERRORS * float((size - self.size).sum(-1).abs().sum())
         return errors
 
     def _grow(self, rules: list[Rule], outcomes: Sequence[Outcome], most: int | None = None) -> list[Rule]:

@@ -21,7 +21,6 @@ FACTS = {
     "level": "buffer level",
     "dcm": "DCM",
     "ucm": "UCM",
-    "action": "last action",
     "ue": "UE index",
     "turn": "(UE index - slot) mod U",
     "decoded_rbs": "RBs just decoded",
@@ -102,7 +101,8 @@ def _plain(line: str) -> str:
 
     def condition(match: re.Match[str]) -> str:
         fact, of, ago, test, value = match.groups()
-        earlier = f" {ago} slot{'s' * (ago != '1')} before" if ago else ""
+        slots = int(ago or 0) + (fact == "action")
+        earlier = f" {slots} slot{'s' * (slots > 1)} ago" * bool(slots)
         if fact in FLAGS and not of and test == "=":
             return FLAGS[fact][value == "0"] + earlier
         name = {".rank": "UEs with higher {}", ".others": "sum of the others' {}s"}.get(of, "{}")
@@ -172,7 +172,7 @@ def _rules(rules: Explanation) -> Part:
     )
     served = f", and a rule's grants go {order}" if (order := _order(rules)) else ""
     note = (
-        f"The first rule that applies decides{served}. "
+        f"A DCM or UCM in a rule is the last one read or sent. The first rule that applies decides{served}. "
         f"Run as a protocol, these {rules['count']} rules have a fitness of "
         f"{text(Stat.of(rules['fitness']))}{kept} (change {text(Stat.of(rules['change']))}). "
         f"They agree with {agreement}."

@@ -1,8 +1,10 @@
 import json
+from dataclasses import replace
 
 import pytest
 import torch
 
+from emergentmac.analysis.dictionary import dictionary
 from emergentmac.analysis.explanation import rules_of
 from emergentmac.analysis.facts import Persistence, record
 from emergentmac.analysis.imitation import tables_of
@@ -31,6 +33,28 @@ def test_a_few_rules_stand_for_a_hand_made_protocol(cell):
     assert found["kept"] > 0.97
     assert found["agreement"]["action"] == found["agreement"]["ucm"] == 1
     assert "if dcm = 2: delete" in found["text"]["action"]
+
+
+class GrantOrAck(Pipelined):
+    """One symbol for both, as learning from scratch often finds."""
+
+    def reset(self, draws):
+        super().reset(draws)
+        self.transmitted = False
+
+    def ue(self, frame):
+        dcm, self.transmitted = frame.dcm * (1 + self.transmitted), frame.action == 1
+        return super().ue(replace(frame, dcm=dcm))
+
+    def bs(self, frame):
+        return super().bs(frame).clamp(max=1)
+
+
+def test_a_symbol_may_be_both_grant_and_ack(cell):
+    scenario = cell(tbler=0, p_a=0.3)
+    assert distilled(scenario, GrantOrAck(scenario), Persistence())["kept"] > 0.97
+    entries = dictionary(Episodes(scenario, "test", 300), GrantOrAck(scenario), Persistence())["downlink"]
+    assert entries[1]["name"] == "grant, or ACK after a transmission"
 
 
 def test_rules_send_only_changes_where_messages_stand(small):
