@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from emergentmac.analysis.facts import at_most
+from emergentmac.core.loading import loading
 from emergentmac.core.protocol import UNSENT, Protocol
 from emergentmac.core.random import Draws
 from emergentmac.core.rollout import Slot, play
@@ -138,7 +139,7 @@ class Node(nn.Module):
 
     def to_onnx(self) -> bytes:
         logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-        with warnings.catch_warnings(), torch.no_grad():
+        with warnings.catch_warnings(), torch.no_grad(), loading():  # the exporter imports its parts as it goes
             warnings.simplefilter("ignore")
             inputs = tuple(value.clone() for value in self.example.values())  # shared storage would merge inputs
             names: dict[str, Any] = {"input_names": list(self.example), "output_names": self.outputs}
