@@ -107,14 +107,22 @@ def benchmarl(session: nox.Session) -> None:
 
 @nox.session
 def agilerl(session: nox.Session) -> None:
-    """The environment of the other, which needs another tensordict."""
+    """The environment of another, which needs another tensordict."""
     session.install(TORCH)
     session.install(TORCH, "agilerl~=2.58.0", "peft", "-e", ".[pettingzoo]")
 
 
-@nox.session(requires=["benchmarl", "agilerl"])
+@nox.session
+def jax(session: nox.Session) -> None:
+    """The environment of the compiled peer, in which its copy of `slotted` is compared with ours."""
+    install(session, "pettingzoo")
+    session.install("jax~=0.10.2", "optax~=0.2.9", "pytest")
+    session.run("pytest", "-m", "study", "tests/benchmarks/test_compiled_peer.py")
+
+
+@nox.session(requires=["benchmarl", "agilerl", "jax"])
 def bench(session: nox.Session) -> None:
-    """Time this package beside BenchMARL and AgileRL, or the sections named, into runs/bench. All take 16 minutes."""
+    """Time this package beside its three peers, or only the sections named, into runs/bench."""
     install(session, "export,pettingzoo")
     peers = Path(session.virtualenv.location).parent
     session.run("python", "-m", "benchmarks.speed", f"--environments={peers}", *session.posargs)

@@ -1,1 +1,1 @@
-"""The speed benchmark: this package beside two MARL libraries. docs/performance.md has the method."""
+"""The speed benchmark: this package beside three peers. docs/performance.md has the method."""

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.speed.jobs import Store
-from benchmarks.speed.sections import SECTIONS
+from benchmarks.speed.sections import SECTIONS, earlier
 from emergentmac.training.pool import available_cores
 
 
@@ -15,12 +15,16 @@ def main(words: list[str]) -> int:
     parser = argparse.ArgumentParser("nox -s bench --", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"by default, all of: {', '.join(SECTIONS)}")
     parser.add_argument("--folder", type=Path, default=Path("runs/bench"))
-    parser.add_argument("--environments", type=Path, default=Path(".nox"), help="holds benchmarl/ and agilerl/")
+    parser.add_argument("--environments", type=Path, default=Path(".nox"), help="holds each peer's")
+    parser.add_argument("--earlier", type=Path, help="a checkout of release 0.3.0 or later, to compare with")
     parser.add_argument("--at-once", type=int, choices=(1, 2), default=2, help="single-threaded jobs side by side")
     args = parser.parse_intermixed_args(words)
     if unknown := set(args.sections) - set(SECTIONS):
         parser.error(f"{min(unknown)} is not a section. Choose from: {', '.join(SECTIONS)}.")
-    sections = {name: SECTIONS[name] for name in args.sections or SECTIONS}
+    if args.earlier and not (args.earlier / "benchmarks" / "speed" / "ours.py").is_file():
+        parser.error(f"{args.earlier} is not a checkout with this benchmark. Make one with `git worktree add`.")
+    sections = {name: SECTIONS[name] for name in args.sections or (() if args.earlier else SECTIONS)}
+    sections |= {"earlier": earlier(args.earlier.absolute())} if args.earlier else {}
     store = Store(args.folder, args.environments)
     for alone, at_once in ((False, args.at_once), (True, 1)):
         store.run((job for each in sections.values() if each.alone == alone for job in each.jobs), at_once)

@@ -1,4 +1,4 @@
-"""Whole commands by the wall clock, each in a new process, imports included."""
+"""Whole commands, each in a new process, imports included."""
 
 import json
 import shutil
@@ -8,6 +8,10 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+import emergentmac
+from benchmarks.speed.referee import EPISODES, Referee, cpu_seconds
+from emergentmac.core.loading import loading
 
 INPUTS = {
     "small": ("U=3 p_a=0.21", "U=5", 1),
@@ -33,25 +37,47 @@ VERBS = [
 """In order: each command, its limit in seconds if it has one, and its exit code. A new verb belongs here."""
 
 
-def seconds_of(command: str, folder: str, code: int = 0) -> float:
-    started = time.perf_counter()
+def race(seed: int, cap_s: float, goal: float | None, **keys) -> list[dict]:
+    """A run as it is typed: its baselines' tuning, its own evaluations and W&B are all on the clock."""
+    with loading():
+        from lightning.pytorch.callbacks import LambdaCallback
+
+        from emergentmac.evaluation.scoring import Episodes, mean
+        from emergentmac.learners.policy import Policy
+    learner = None
+
+    def watch(trainer, module, *_) -> None:
+        nonlocal learner
+        learner = module
+        referee.after_round(module.episodes, last=module.episodes >= module.budget)
+
+    def score() -> float:
+        return mean(Episodes(learner.task.scenario, *EPISODES).score(Policy(learner.actors)), "fitness")
+
+    referee, watcher = Referee(score, cap_s, goal), LambdaCallback(on_train_start=watch, on_train_batch_end=watch)
+    with tempfile.TemporaryDirectory() as folder:
+        return referee.run(lambda: emergentmac.train(keys, seed=seed, out=folder, callbacks=[watcher]), whole=True)
+
+
+def seconds_of(command: str, folder: str, code: int = 0, clock=cpu_seconds) -> float:
+    started = clock()
     words = [sys.executable, "-m", "emergentmac", *command.split()]
     done = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=False)
     if done.returncode != code:
         raise RuntimeError(f"`{command}` ended with exit code {done.returncode}: {done.stderr}")
-    return time.perf_counter() - started
+    return clock() - started
 
 
 def whole(command: str) -> dict:
-    """A command's time, and the summary of each of its runs."""
+    """A command's time by the wall clock, and the summary of each of its runs."""
     with tempfile.TemporaryDirectory() as folder:
-        seconds = seconds_of(command, folder)
+        seconds = seconds_of(command, folder, clock=time.perf_counter)
         summaries = [json.loads(path.read_text()) for path in Path(folder).rglob("summary.json")]
     return {"seconds": seconds, "summaries": sorted(summaries, key=lambda summary: summary["config"]["U"])}
 
 
 def verbs(size: str) -> list[dict]:
-    """A command that has a limit runs three times, and the others once."""
+    """Processor time. A command that has a limit runs three times, and the others once."""
     cell, other, copies = INPUTS[size]
     rows = []
     with tempfile.TemporaryDirectory() as folder:

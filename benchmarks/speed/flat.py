@@ -1,14 +1,13 @@
-"""The batched adapter in the form that both peers need: a vector in, and one discrete choice out, for each agent."""
+"""The batched adapter in the form that the peers need: a vector in, and one discrete choice out, for each agent."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 import emergentmac
+from benchmarks.speed.plan import MEMORY
 from benchmarks.speed.referee import EPISODES
 from emergentmac.scenarios.parallel import BS, PURPOSE, BatchedCellEnv
-
-MEMORY = 3
 
 Groups = dict[str, np.ndarray]
 """For `ue` and for `bs`, an array [episode, agent, ...]."""

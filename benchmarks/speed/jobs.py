@@ -17,8 +17,8 @@ from emergentmac.store.files import write_bytes
 ROOT = Path(__file__).parents[2]
 ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
+    "PJRT_NPROC": "1",  # XLA's threads
     "PYTHONDONTWRITEBYTECODE": "",  # or every start would compile the sources again
-    "PYTHONPATH": str(ROOT),
     "TQDM_DISABLE": "1",
     "WANDB_MODE": "offline",
 }
@@ -26,15 +26,16 @@ ENVIRONMENT = {
 
 @dataclass(frozen=True)
 class Job:
-    """A call of `module:function` in this folder. A peer's modules start with its name."""
+    """A call of `module:function` in a checkout's copy of this folder. A peer's modules start with its name."""
 
     function: str
     keys: dict[str, Any] = field(default_factory=dict)
+    checkout: Path = ROOT
 
     @property
     def name(self) -> str:
         """Changes with the keys, so that a result is never taken for that of other settings."""
-        digest = sha256(json.dumps(self.keys, sort_keys=True).encode()).hexdigest()
+        digest = sha256(json.dumps([self.keys, str(self.checkout)], sort_keys=True).encode()).hexdigest()
         return f"{self.function.replace(':', '.')}.{digest[:10]}"
 
 
@@ -66,8 +67,9 @@ class Store:
         print(job.function, json.dumps(job.keys), file=sys.stderr, flush=True)
         log = self.path(job).with_suffix(".log")
         words = [self.python(job), "-m", __name__, job.function, json.dumps(job.keys), self.path(job)]
+        environment = os.environ | ENVIRONMENT | {"PYTHONPATH": str(job.checkout)}
         with log.open("w") as output:
-            done = subprocess.run(words, env=os.environ | ENVIRONMENT, stdout=output, stderr=output, check=False)
+            done = subprocess.run(words, cwd=job.checkout, env=environment, stdout=output, stderr=output, check=False)
         if done.returncode:
             print(f"{job.function} failed. {log} has the cause.", file=sys.stderr)
 

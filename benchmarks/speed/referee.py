@@ -25,7 +25,7 @@ class FinishedError(Exception):
 
 
 class Referee:
-    """Stops training at `cap_s`, or once the fitness reaches `goal`. Scoring is off the clock."""
+    """Stops after `cap_s` of training, or once the fitness reaches `goal`. Scoring is off the clock."""
 
     def __init__(
         self, score: Callable[[], float], cap_s: float, goal: float | None, clock: Callable[[], float] = cpu_seconds
@@ -33,17 +33,21 @@ class Referee:
         self.score, self.cap_s, self.goal, self.clock = score, cap_s, goal, clock
         self.curve: list[dict[str, float]] = []
 
-    def run(self, train: Callable[[], object]) -> list[dict[str, float]]:
-        """The seconds, episodes and fitness at each scoring. `train` calls `after_round` as it goes."""
-        self.curve = [{"seconds": 0.0, "episodes": 0, "fitness": self.score()}]
-        self.started = self.clock()
+    def run(self, train: Callable[[], object], whole: bool = False) -> list[dict[str, float]]:
+        """The seconds, episodes and fitness at each scoring. `train` calls `after_round` as it goes.
+
+        With `whole`, the clock counts from the start of the process, and `train` also calls that once it is set up.
+        """
+        self.curve = [] if whole else [{"seconds": 0.0, "episodes": 0, "fitness": self.score()}]
+        self.started = 0.0 if whole else self.clock()
         with suppress(FinishedError):
             train()
         return self.curve
 
     def after_round(self, episodes: int, last: bool = False) -> None:
-        seconds, before = self.clock() - self.started, self.curve[-1]["seconds"]
-        over = last or seconds >= self.cap_s
+        seconds = self.clock() - self.started
+        first, before = (self.curve[index]["seconds"] for index in (0, -1)) if self.curve else (seconds, 0.0)
+        over = last or seconds >= first + self.cap_s
         if over or seconds >= before + max(FIRST_GAP_S, GROWTH * before):
             self.curve.append({"seconds": seconds, "episodes": episodes, "fitness": self.score()})
             self.started = self.clock() - seconds
@@ -52,7 +56,7 @@ class Referee:
 
 
 def warmed(race: Callable[..., list]) -> Callable[..., list]:
-    """Precede a peer's race with a round that is thrown away, since both import more on first use."""
+    """Precede a race with a round that is thrown away, since libraries import more on first use."""
 
     @wraps(race)
     def warm_race(seed: int, cap_s: float, goal: float | None, **settings: Any) -> list:
@@ -68,4 +72,4 @@ def time_to(curve: Sequence[dict[str, float]], fitness: float) -> float:
 
 
 def episodes_per_s(curve: Sequence[dict[str, float]]) -> float:
-    return curve[-1]["episodes"] / curve[-1]["seconds"]
+    return curve[-1]["episodes"] / (curve[-1]["seconds"] - curve[0]["seconds"])

@@ -1,8 +1,9 @@
 """The sections of the benchmark: the jobs of each, and its tables."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import linear_regression, median
 
 from benchmarks.speed import plan
@@ -29,58 +30,79 @@ def spread(values: Iterable[float], show: Callable[[float], str]) -> str:
     return show(median(values)) + (f" ({show(values[0])} to {show(values[-1])})" if values[0] < values[-1] else "")
 
 
-def seeded(function: str, keys: dict, seeds: Sequence[int] = plan.SEEDS) -> list[Job]:
-    return [Job(function, keys | {"seed": seed}) for seed in seeds]
+def seeded(function: str, keys: dict) -> list[Job]:
+    return [Job(function, keys | {"seed": seed}) for seed in plan.SEEDS]
 
 
 RACES = {
-    name: seeded(call, keys | {"goal": plan.GOALS[-1]}, seeds) for name, (call, keys, seeds) in plan.RACERS.items()
+    name: seeded(call, keys | {"cap_s": plan.RACE_S, "goal": max(plan.GOALS.values())})
+    for name, (call, keys) in plan.RACERS.items()
 }
 
 
-def sooner(ours: float, peer: float, cap_s: float) -> str:
+def sooner(ours: float, peer: float, peer_end: float) -> str:
     """A peer that never got there gives only a bound."""
     if math.isinf(ours):
         return "not reached"
-    if not ours:
-        return "untrained"
-    return f"over {cap_s / ours:.1f}x" if math.isinf(peer) else f"{peer / ours:.1f}x"
+    return f"over {peer_end / ours:.2f}x" if math.isinf(peer) else f"{peer / ours:.2f}x"
 
 
 def race(store: Store) -> Iterator[Table]:
-    curves = {name: [store[job] for job in jobs] for name, jobs in RACES.items()}
-    times = {name: [[time_to(one, goal) for one in runs] for goal in plan.GOALS] for name, runs in curves.items()}
-    peers = [name for name, jobs in RACES.items() if not jobs[0].function.startswith("ours:")]
-    best = min(peers, key=lambda name: (median(times[name][0]), -RACES[name][0].keys["cap_s"]))
-    to_beat = median(times[best][0]), RACES[best][0].keys["cap_s"]
-    table = [["Side", "Seeds", "Cap, s", *(f"To {goal:.2f}, s" for goal in plan.GOALS), "Untrained", "Best fitness"]]
-    ratios = [[f"Sooner than {best} reaches {plan.GOALS[0]:.2f}", *(f"To {goal:.2f}" for goal in plan.GOALS)]]
-    for name, runs in curves.items():
-        reached = [spread(each, lambda s: "never" if math.isinf(s) else f"{s:.1f}") for each in times[name]]
-        untrained = f"{median(one[0]['fitness'] for one in runs):.3f}"
-        fittest = spread((max(point["fitness"] for point in one) for one in runs), "{:.3f}".format)
-        table.append([name, str(len(runs)), str(RACES[name][0].keys["cap_s"]), *reached, untrained, fittest])
-        if name not in peers:
-            ratios.append([name, *(sooner(median(each), *to_beat) for each in times[name])])
-    yield from (table, ratios)
+    def seconds(values: Iterable[float]) -> str:
+        return spread(values, lambda s: "never" if math.isinf(s) else f"{s:.1f}")
+
+    peer, ours = sides = [[store[job] for job in jobs] for jobs in RACES.values()]
+    table = [
+        ["Processor seconds", *RACES, "We are sooner by"],
+        ["To the first round", *(seconds(one[0]["seconds"] for one in side) for side in sides), ""],
+        ["Of which compiling", *(seconds(one[0].get("compiling", 0) for one in side) for side in sides), ""],
+    ]
+    for name, goal in plan.GOALS.items():
+        theirs, own = ([time_to(one, goal) for one in side] for side in (peer, ours))
+        ratio = sooner(median(own), median(theirs), median(one[-1]["seconds"] for one in peer))
+        table.append([f"To {name}, {goal:.3f}", seconds(theirs), seconds(own), ratio])
+    for name, of in (("Untrained fitness", lambda scores: scores[0]), ("Best fitness", max)):
+        fitness = ((of([point["fitness"] for point in one]) for one in side) for side in sides)
+        table.append([name, *(spread(side, "{:.3f}".format) for side in fitness), ""])
+    yield table
 
 
 UNTIL_CAP = {"cap_s": plan.SAME_WORK_S, "goal": None}
-PAIRS = {
-    name: (seeded("ours:race", ours | UNTIL_CAP), seeded(call, theirs | UNTIL_CAP))
-    for name, (call, theirs, ours) in plan.SAME_WORK.items()
-}
+Pairs = dict[str, tuple[list[Job], list[Job]]]
 
 
 def rates(name: str, ours: list, theirs: list) -> list[str]:
     """A row of two sides' episodes per second, from their curves."""
     sides = [[episodes_per_s(curve) for curve in curves] for curves in (ours, theirs)]
-    return [name, *(spread(side, "{:,.0f}".format) for side in sides), f"{median(sides[0]) / median(sides[1]):.1f}x"]
+    return [name, *(spread(side, "{:,.0f}".format) for side in sides), f"{median(sides[0]) / median(sides[1]):.2f}x"]
 
 
-def same_work(store: Store) -> Iterator[Table]:
-    rows = [rates(name, *([store[job] for job in side] for side in sides)) for name, sides in PAIRS.items()]
-    yield [["Episodes per second", "Ours", "Peer", "Ratio"], *rows]
+def side_by_side(other: str, pairs: Pairs) -> Section:
+    """Our jobs and the other side's take turns, so that both meet the same load on the machine."""
+
+    def tables(store: Store) -> Iterator[Table]:
+        rows = [rates(name, *([store[job] for job in side] for side in sides)) for name, sides in pairs.items()]
+        yield [["Episodes per second", "Ours", other, "Ratio"], *rows]
+
+    return Section([job for sides in pairs.values() for pair in zip(*sides, strict=True) for job in pair], tables)
+
+
+PEERS: Pairs = {
+    name: (seeded("ours:race", ours | UNTIL_CAP), seeded(call, theirs | UNTIL_CAP))
+    for name, (call, theirs, ours) in plan.SAME_WORK.items()
+}
+
+
+def earlier(checkout: Path) -> Section:
+    """Another checkout runs its own `ours:race`, without the keys that it has no need of yet."""
+    known = "".join(path.read_text() for path in (checkout / "conf" / "network").glob("*.yaml"))
+    later = {key for key in plan.EPISODES_ALONE if key.rpartition(".")[2] not in known}
+    pairs: Pairs = {}
+    for name, keys in plan.EARLIER.items():
+        ours = seeded("ours:race", keys | UNTIL_CAP)
+        theirs = [Job(x.function, {key: x.keys[key] for key in x.keys if key not in later}, checkout) for x in ours]
+        pairs[name] = ours, theirs
+    return side_by_side("The earlier checkout", pairs)
 
 
 WHOLE = [Job("commands:whole", {"command": command}) for command in plan.COMMANDS]
@@ -175,9 +197,7 @@ SECTIONS = {
     "verbs": Section([*VERBS.values()], verbs),
     "shares": Section([*SHARES.values(), UPDATES], shares),
     "scaling": Section([job for jobs in GROWTH.values() for job in jobs.values()], scaling),
-    "same_work": Section(
-        [job for sides in PAIRS.values() for pair in zip(*sides, strict=True) for job in pair], same_work
-    ),
+    "same_work": side_by_side("Peer", PEERS),
     "commands": Section(WHOLE, commands, alone=True),
     "gpu": Section([GPU], gpu, alone=True),
 }

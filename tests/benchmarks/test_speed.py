@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from emergentmac.api.mac import MacExperiment
 from emergentmac.api.settings import resolve
 from emergentmac.baselines.slotted import ACK
 from emergentmac.cli.main import VERBS
@@ -110,21 +111,43 @@ def test_a_result_is_kept_and_a_failure_is_tried_again(speed, tmp_path, capsys):
     assert "failed" in failed
 
 
-@pytest.mark.parametrize(
-    ("peer_s", "expected"), [(80, ["10.0x", "not reached"]), (None, ["over {:.1f}x", "not reached"])]
-)
-def test_the_race_is_against_the_best_peer_or_its_cap(speed, peer_s, expected):
-    sections = speed("sections")
-    cap_s = sections.RACES["BenchMARL MAPPO"][0].keys["cap_s"]
-
+@pytest.mark.parametrize(("peer_s", "ratio"), [(80, "10.00x"), (None, "over 12.00x")])
+def test_the_race_is_against_the_peers_time_or_its_last_score(speed, peer_s, ratio):
     class Results:
         def __getitem__(self, job):
-            seconds = {"ours:race": [1, 8, None][job.keys["seed"]], "benchmarl_mappo:race": peer_s}.get(job.function)
-            return [{"seconds": 0, "fitness": 0}, {"seconds": seconds or 99, "fitness": 0.44 if seconds else 0.1}]
+            seconds = peer_s if job.function.startswith("jax") else [1, 8, None][job.keys["seed"]]
+            return [{"seconds": 0.5, "fitness": 0}, {"seconds": seconds or 96, "fitness": 0.51 if seconds else 0.1}]
 
-    table, ratios = sections.race(Results())
-    assert table[3][3] == "8.0 (1.0 to never)"
-    assert ratios[1][1:] == [text.format(cap_s / 8) for text in expected]
+    (table,) = speed("sections").race(Results())
+    assert (table[3][2:], table[4][3]) == (["8.0 (1.0 to never)", ratio], "not reached")
+
+
+def test_a_whole_race_counts_the_set_up_but_its_cap_and_its_rate_do_not(speed):
+    clock, module = Clock(), speed("referee")
+
+    def train():
+        for rounds in range(99):
+            clock.now += 1 if rounds else 10
+            referee.after_round(8 * rounds)
+
+    referee = module.Referee(lambda: 0.0, 2, None, clock)
+    curve = referee.run(train, whole=True)
+    assert ([point["seconds"] for point in curve], module.episodes_per_s(curve)) == ([10, 11, 12], 8)
+
+
+def test_the_goal_is_the_best_hand_made_protocols_score(speed):
+    evaluator = MacExperiment(resolve()).evaluator
+    scores = Episodes(evaluator.scenario, *speed("referee").EPISODES).score(evaluator.baseline(evaluator.best_baseline))
+    assert mean(scores, "fitness") == pytest.approx(max(speed("plan").GOALS.values()), abs=5e-4)
+
+
+def test_an_earlier_checkout_runs_its_own_code_on_the_keys_that_it_has(speed, tmp_path):
+    sections = speed("sections")
+    ours, theirs = sections.earlier(tmp_path).jobs[:2]
+    assert (theirs.checkout, ours.keys.keys() - theirs.keys.keys()) == (tmp_path, {"network.averaging_slots"})
+    assert len({job.name for job in sections.earlier(tmp_path).jobs}) == 18
+    ours, theirs = sections.earlier(ours.checkout).jobs[:2]
+    assert ours == theirs
 
 
 def test_every_verb_is_timed(speed):
