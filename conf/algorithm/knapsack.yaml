@@ -23,6 +23,7 @@ algorithm:
   # share of a round that is played on cells that keep running; the rest are episodes from empty buffers
   running: ${mac.by:reward,{delay:1.0,else:0.5}}
   running_discount: 0.75  # discount per slot on those cells
+  growth_share: 0.0  # share of the budget over which the cell's UEs are doubled, from about four up to U
   fewest_ues: null  # draw each round's UEs from this many up to U (null: always U)
   lightest_load: 1.0  # draw each round's load from this share of the cell's up to all of it
   passes: 1  # passes over each round

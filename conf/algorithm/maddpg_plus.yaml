@@ -1,9 +1,9 @@
 # @package _global_
-# MADDPG+, the tuned learner.
+# MADDPG+, the default learner. From scratch, the network's file changes some values below.
 defaults:
   - _self_
-  - /prior: signalling
-  - /network: ${mac.by:prior,{none:grounded,else:set}}  # grounded.yaml changes some values below
+  - /prior: none
+  - /network: ${mac.by:prior,{none:${mac.by:mode,{emergence:${mac.scratch_network:${scenario}},else:grounded}},else:set}}
 
 algorithm:
   name: maddpg_plus
@@ -13,8 +13,9 @@ algorithm:
   lr: 0.01  # Adam's learning rate
   discount: ${mac.by:scenario,{slotted:0.95,else:0.97}}  # discount per slot
   lenient_episodes: 0  # first episodes, over which penalties grow from nothing
-  updates: 6  # updates after each round, at T=24; scales with T
-  replay_episodes: 256  # episodes that the replay buffer holds; at least a round
+  # updates after each round, at T=24; scales with T. They pass over that round, and then sample the whole buffer
+  updates: ${mac.ceil:${mac.div:${mac.mul:${mac.by:network,{set:24,else:28}},${.round_episodes}},${.batch}}}
+  replay_episodes: ${mac.mul:${mac.by:network,{set:1,else:4}},${.round_episodes}}  # episodes that the replay buffer holds
   tau: 0.2  # share by which the target networks move in an update
   # entropy bonus at the start; it falls tenfold. In slotted it is paid for idle UEs too
   entropy: ${mac.by:scenario,{slotted:${mac.mul:0.02,${mac.min:1,${mac.div:4,${U}}}},else:0.2}}
@@ -25,10 +26,12 @@ algorithm:
   # share of a round that is played on cells that keep running; the rest are episodes from empty buffers
   running: 0.5
   running_discount: 0.9  # discount per slot on those cells
+  growth_share: 0.0  # share of the budget over which the cell's UEs are doubled, from about four up to U
   fewest_ues: null  # draw each round's UEs from this many up to U (null: always U)
   lightest_load: 1.0  # draw each round's load from this share of the cell's up to all of it
-  steps: 6  # slots of real reward in a return
+  steps: ${mac.by:network,{planner:2.5,else:3.5}}  # slots of real reward in a return
   warmup: 6  # first updates, which train the critic alone
-  advantage_weight: 10.0  # weight of the critic's advantages against its values
+  advantage_weight: 1.0  # weight of the critic's advantages against its values
   # actors see advantages over their spread in the batch, as MAPPO's do
-  normalise: ${mac.by:network,{grounded:true,else:false}}
+  normalise: ${mac.by:network,{set:false,else:true}}
+  difference_share: ${mac.by:network,{planner:0.99,grounded:0.5,else:0.0}}  # share of the critic's loss that is on differences within a group, as advantages are

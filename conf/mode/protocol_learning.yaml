@@ -2,4 +2,4 @@
 # The BS is the thesis's baseline; UEs learn their access and their signalling.
 
 name: protocol_learning
-default_algorithm: maddpg_plus  # the learner that this choice brings, unless you name one
+default_prior: signalling  # the prior that this choice brings, unless you name one

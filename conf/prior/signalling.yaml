@@ -20,4 +20,3 @@ ues: ${U}  # UEs whose even split a small vocabulary grants first
 standing: ${mac.by:scenario,{slotted:false,else:${mac.by:mode,{emergence:${mac.xor:${kappa},${cbler}},else:false}}}}
 resend: ${mac.positive:${cbler}}  # send a semi-persistent message in every slot
 stay: 40.0  # logit bias to leaving a message as it is, per block's worth that it costs
-default_algorithm: maddpg_plus  # the learner that this choice brings, unless you name one

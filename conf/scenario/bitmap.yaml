@@ -2,7 +2,6 @@
 # UEs transmit on any set of RB groups, and messages may go unsent (thesis, chapter 5).
 defaults:
   - base/grid
-  - override /algorithm: knapsack
 
 p_a: 0.3  # probability that a UE gets an SDU in a slot
 V_DCM: ${mac.bitmaps:${M},${scenario.first_rb},${scenario.rbg_size}}  # downlink control symbols: one per action

@@ -2,7 +2,6 @@
 # UEs transmit on a run of adjacent resource blocks (thesis, chapter 4).
 defaults:
   - base/grid
-  - override /algorithm: knapsack
 
 V_DCM: ${mac.runs:${M}}  # downlink control symbols: one per action
 

@@ -18,6 +18,7 @@ from emergentmac.learners.prior import build_prior
 from emergentmac.radio.classes import MixSettings
 from emergentmac.scenarios.cell import Cell
 from emergentmac.scenarios.running import RunningCell
+from emergentmac.scenarios.settings import INTERFACE
 
 RESERVED = ("learned", "untrained")
 SHAPING_KEYS = (
@@ -32,7 +33,6 @@ SHAPING_KEYS = (
     "network.memory",
 )
 """A protocol's weights mean something only while these keys keep their values."""
-INTERFACE = ("observe", "ue_features", "bs_features", "running_ue_features", "running_bs_features", "lay_out")
 
 
 def build_scenario(settings: Settings) -> Cell[Any]:

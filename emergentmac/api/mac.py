@@ -31,6 +31,8 @@ LOADS = 5
 """A range of loads is cut into this many, evenly spaced."""
 RUNNING_SIZES = 1, 2, 0.5
 """The UEs of the cells that keep running in training, as factors on U."""
+FIRST_UES = 3
+"""A cell that grows in training starts with at least this many."""
 
 
 class MacExperiment(Experiment[Settings]):
@@ -73,6 +75,10 @@ class MacExperiment(Experiment[Settings]):
             if algorithm.running and actors.averaging:
                 sizes = dict.fromkeys(math.ceil(factor * settings.scenario.U) for factor in RUNNING_SIZES)
                 task = replace(task, running=[self._moved(task, self.scenario.with_ues(ues)) for ues in sizes])
+            if algorithm.growth_share:
+                halvings = range(math.floor(math.log2(settings.scenario.U / FIRST_UES)), 0, -1)
+                cells = (self.scenario.with_ues(math.ceil(settings.scenario.U / 2**n)) for n in halvings)
+                task = replace(task, smaller=[self._moved(task, cell) for cell in cells])
             if algorithm.cell_changes:
                 task = replace(task, in_round=partial(self._in_round, task, algorithm))
         learner: Learner = pkgutil.resolve_name(settings.algorithm.target)(task, settings.algorithm)

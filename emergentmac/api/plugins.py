@@ -20,7 +20,7 @@ from emergentmac.core.errors import ConfigError
 from emergentmac.core.settings import IN_CONF, Flat, Group, choose
 from emergentmac.learners.settings import LearnerSettings, NetworkSettings
 from emergentmac.scenarios.nr.settings import NrSettings
-from emergentmac.scenarios.settings import CellSettings, RewardSettings
+from emergentmac.scenarios.settings import INTERFACE, CellSettings, RewardSettings
 
 if TYPE_CHECKING:
     from emergentmac.baselines.registry import Baseline
@@ -93,6 +93,9 @@ def register(name: str, settings: type[Group]) -> Callable[[Part], Part]:
         own: dict[str, Any] = {"target": target, "__doc__": part.__doc__}
         if kind is CellSettings:
             own["defaults"] = {"algorithm": "maddpg_plus"} | _sized(settings) | settings.defaults
+            its_own = (cls for cls in part.__mro__ if not cls.__module__.startswith("emergentmac."))
+            if any(name in vars(cls) for cls in its_own for name in INTERFACE):  # the planner would not read them
+                own["scratch_network"] = "grounded"
         for title in ("label", "formula"):  # in tables, it must not pass for the choice that it extends
             if settings in shipped or settings is kind or title not in vars(settings):
                 own[title] = name

@@ -56,7 +56,8 @@ Every default is in [conf/](../conf/), and an edit there changes the next run. S
 exist, or belongs to another choice, is refused before any job starts.
 
 A scenario's file chooses its reward and its learner, and a learner's file its network and prior. A prior, network,
-mode or reward that you choose brings its `default_algorithm`, unless you name one. No value changes the learner.
+mode or reward that you choose brings its `default_algorithm` or `default_prior`, unless you name one.
+No value changes the learner.
 
 A derived value is an interpolation. `${mac.by:KEY,{a:1,else:2}}` picks a value by another key's, where a scenario also
 answers to the files that it extends, such as `grid`. The other `mac.` functions are arithmetic.

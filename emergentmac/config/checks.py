@@ -26,8 +26,8 @@ class Options(Group):
 
 
 def is_setting(key: str) -> bool:
-    """As against an option, a callback or logger, or the learner that a choice brings."""
-    return key.partition(".")[0] not in (*Options.rules(), "callbacks", "loggers") and "default_algorithm" not in key
+    """As against an option, a callback or logger, or the learner or prior that a choice brings."""
+    return key.partition(".")[0] not in (*Options.rules(), "callbacks", "loggers") and ".default_" not in key
 
 
 def is_complete(flat: Mapping[str, Any]) -> bool:

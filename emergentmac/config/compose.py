@@ -130,17 +130,21 @@ class Composer:
         return [*words, *self._implied(words, stored or {})]
 
     def _implied(self, words: list[str], stored: Flat) -> list[str]:
-        """Fill `implied` in conf/config.yaml: with the learner that a choice brings, then with plug-ins' values."""
+        """Fill `implied` in conf/config.yaml: with the learner or prior that a choice brings, then plug-ins' values."""
         groups = {group: stored[group] for group in CHOICES if group in stored}
         layer = {key: value for key, value in stored.items() if key not in groups}
         config, flat = self._composed(*words, *_layer(groups, layer))
         named = {word.partition("=")[0] for word in words}
-        if not stored and "algorithm" not in named and named - {"scenario", "logger"}:
+        if not stored and named - {"scenario", "logger"}:
             plain = self if self.name == "config" else Composer(self.folders)
             usual = plain._composed(f"scenario={quoted(config.hydra.runtime.choices.scenario)}")[1]
-            for group in ("reward", "mode", "network", "prior"):
-                if flat.get(group) != usual.get(group) and (brought := flat.get(f"{group}.default_algorithm")):
-                    groups["algorithm"] = brought
+            chosen = [group for group in ("reward", "mode", "network", "prior") if flat.get(group) != usual.get(group)]
+            for brought in (group for group in ("algorithm", "prior") if group not in named):
+                for choice in filter(None, (flat.get(f"{group}.default_{brought}") for group in chosen)):
+                    groups[brought] = choice
+            learner = CHOICES["algorithm"].get(str((flat | groups).get("algorithm")))
+            if groups.get("prior") not in getattr(learner, "accepts", {}).get("prior", ()):
+                groups.pop("prior", None)
             flat = self._composed(*words, *_layer(groups, layer))[1]
         for group in (group for group in CHOICES if (group, flat.get(group)) in ADDED):
             defaults = CHOICES[group][flat[group]].defaults

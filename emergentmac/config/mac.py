@@ -16,6 +16,7 @@ from emergentmac.learners.settings import (
     MlpSettings,
     ModeSettings,
     NetworkSettings,
+    PlannerSettings,
     PriorSettings,
     SetLearnerSettings,
     SignallingSettings,
@@ -27,6 +28,7 @@ IDLE: dict[tuple[str, object], tuple[str, ...]] = {
     ("scenario.fading", "block"): ("scenario.speed_kmh", "scenario.sinusoids"),
     ("scenario.errors", "waterfall"): ("tbler",),
     ("prior.standing", False): ("prior.resend", "prior.stay"),
+    ("network.standing", False): ("network.stay",),
     ("network.averaging_slots", 0): ("algorithm.running", "algorithm.running_discount"),
     ("algorithm.running", 0): ("algorithm.running_discount",),
     ("prior.resend", True): ("prior.stay",),
@@ -70,6 +72,10 @@ class Settings(JobSettings):
         self.run.check_memory(
             estimate_memory_gb(self), "U, M, T, seeds, network.width or the episodes in a round or the replay buffer"
         )
+        if isinstance(self.network, PlannerSettings) and not isinstance(self.scenario, GridSettings):
+            raise ConfigError(
+                f"network={flat['network']} shares out RBs, which scenario={flat['scenario']} lacks. Drop network."
+            )
         if isinstance(self.network, BidSettings) and not (
             isinstance(self.scenario, GridSettings) and flat["V_DCM"] > 1
         ):
@@ -137,10 +143,13 @@ def _check_mix(settings: Settings) -> None:
                 f"algorithm={flat['algorithm']} is defined with {group}={accepted[0]}, not {group}={flat[group]}. "
                 f"Drop {group}, or choose another algorithm."
             )
-    if isinstance(settings.network, GroundedSettings) and isinstance(settings.prior, SignallingSettings):
+    from_scratch = isinstance(settings.network, GroundedSettings | PlannerSettings)
+    if from_scratch and isinstance(settings.prior, SignallingSettings):
         raise ConfigError(
             f"network={flat['network']} learns its symbols from scratch. Add prior=none, or drop network."
         )
+    if isinstance(settings.network, PlannerSettings) and "dcm" not in settings.mode.learned:
+        raise ConfigError(f"network={flat['network']} learns the BS, which mode={flat['mode']} fixes. Drop network.")
     if isinstance(settings.algorithm, SetLearnerSettings) and (settings.algorithm.fewest_ues or 0) > flat["U"]:
         raise ConfigError(f"algorithm.fewest_ues={flat['algorithm.fewest_ues']} is over U={flat['U']}. Raise U.")
     _check_expert(settings)

@@ -5,7 +5,7 @@ Sizes are in 32-bit numbers for each UE, unless they say otherwise.
 
 from typing import TYPE_CHECKING
 
-from emergentmac.learners.settings import BidSettings, MlpSettings, SignallingSettings
+from emergentmac.learners.settings import BidderSettings, MlpSettings, PlannerSettings, SignallingSettings
 
 if TYPE_CHECKING:
     from emergentmac.config.mac import Settings
@@ -45,8 +45,9 @@ def _sizes(settings: "Settings") -> tuple[float, float, float, float, float]:
     if isinstance(settings.prior, SignallingSettings):  # a grant is known by its RBs, and a spare symbol is one-hot
         symbols = cell.resources + 4 + max(0, cell.V_DCM - cell.actions) + max(0, cell.V_UCM - cell.resources - 1)
     frames = 14 + cell.resources + 2 * symbols
-    if isinstance(network, BidSettings):
+    if isinstance(network, BidderSettings):
         frames, options = 20, cell.V_UCM + (cell.resources + 1) ** 2 // 4
+        options += cell.actions * isinstance(network, PlannerSettings)
     history = (network.memory + 1) * frames
     if isinstance(network, MlpSettings):
         heads = 6 + 2 * cell.resources + cell.V_UCM + cell.V_DCM

@@ -25,7 +25,6 @@ class GrantTable:
     sizes: Tensor  # int64 [K], in units, rising from 0
     symbols: Tensor  # int64 [K, units + 1]: the DCM for a size and a first unit
     actions: Tensor  # int64 [V_DCM]: what each DCM grants; nothing, if it is spare
-    choices: Tensor  # int64 [V_DCM]: the choice that each DCM carries
 
     @classmethod
     def of(cls, runs: Tensor, symbols: int) -> "GrantTable":
@@ -36,15 +35,14 @@ class GrantTable:
         units, table = len(runs) - 1, runs.cpu().tolist()
         sizes = [0, *nameable_sizes(units, symbols)]
         book = torch.zeros(len(sizes), units + 1, dtype=torch.int64)
-        actions, choices = torch.zeros(2, symbols, dtype=torch.int64)
+        actions = torch.zeros(symbols, dtype=torch.int64)
         count = max(map(max, table)) + 1
         if count <= symbols:
             actions[:count] = torch.arange(count)
         for number, (first, size) in enumerate(layouts(units, sizes[1:]), start=1):
             symbol = table[first][size] if count <= symbols else number
             book[sizes.index(size), first], actions[symbol] = symbol, table[first][size]
-            choices[symbol] = sizes.index(size)
-        return cls(*(x.to(runs.device) for x in (torch.tensor(sizes), book, actions, choices)))
+        return cls(*(x.to(runs.device) for x in (torch.tensor(sizes), book, actions)))
 
     @property
     def units(self) -> int:

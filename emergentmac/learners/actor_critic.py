@@ -9,15 +9,14 @@ from torch import Tensor, nn
 
 from emergentmac.core.rollout import Slot
 from emergentmac.core.scenario import Scenario
-from emergentmac.learners.actors import SetActors
 from emergentmac.learners.cells import CONTEXT, RunningCells, over_time
-from emergentmac.learners.grounding import GroundedActors, Usage, information, probe
 from emergentmac.learners.layers import Dense, Generators, SetTrunk, over_options
-from emergentmac.learners.learner import Task
-from emergentmac.learners.policy import Encoder, Explorer, any_state
+from emergentmac.learners.learner import Task, clip_gradients
+from emergentmac.learners.policy import Encoder, Explorer, RowActors, any_state
 from emergentmac.learners.replay import Batch, delayed
 from emergentmac.learners.running import RunningLearner
 from emergentmac.learners.settings import SetLearnerSettings
+from emergentmac.learners.usage import Usage
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class ValueCritic(nn.Module):
 class ActorCritic(RunningLearner):
     """A transition holds the DCM that is arriving, with its cost, beside the action that it led to."""
 
-    actors: SetActors
+    actors: RowActors
 
     def __init__(self, task: Task, settings: SetLearnerSettings) -> None:
         super().__init__(task, settings)
@@ -58,7 +57,12 @@ class ActorCritic(RunningLearner):
 
     @property
     def entropy(self) -> float:
-        return float(self.settings.entropy * 0.1**self.progress)
+        """It falls tenfold. While the cell is smaller, each UE has a larger part in an advantage."""
+        return float(self.settings.entropy * 0.1**self.progress * self.spec.ues / self.cell_ues)
+
+    def collect(self) -> None:
+        self.actors.before_round()
+        super().collect()
 
     def transitions(self, slots: list[Slot[Any]], explorer: Explorer) -> dict[str, Tensor]:
         cells, delay, dcm = self.cells, self.spec.control_delay, self.actors.encoder.dcm_width
@@ -83,6 +87,7 @@ class ActorCritic(RunningLearner):
             "last_ucm": explorer.noted("ue_ucm"),
             "dcm": delayed(explorer.noted("bs_dcm"), delay - 1),
             "dcm_prob": delayed(explorer.noted("dcm_prob"), delay),
+            "picked": delayed(explorer.noted("dcm"), delay),
             "absent": absent | delayed(absent, delay),
         }
 
@@ -90,12 +95,13 @@ class ActorCritic(RunningLearner):
     def targets(self, reward: Tensor, critic: Tensor, running: bool) -> dict[str, Tensor]:
         """What to store of the rewards [B, T, U], which are in units of a typical block."""
 
-    def choices(self, batch: Batch) -> dict[str, tuple[Tensor, Tensor]]:
-        """For each kind of choice, the current policy's logits [B, U, options] and the option taken [B, U]."""
-        actors: SetActors = self.actors_for[batch["level"].shape[1]]
-        action, ucm = actors.ue_logits(batch["ue_history"], batch["heard"], batch["last_ucm"], batch["level"])
-        dcm = actors.bs_logits(batch["bs_history"], batch["dcm"], batch.at("dcm", -1))
-        return {"action": (action, batch["action"]), "ucm": (ucm, batch["ucm"]), "dcm": (dcm, batch["dcm"])}
+    def lambda_advantages(
+        self, critic: ValueCritic, reward: Tensor, rows: Tensor, running: bool, gae: float
+    ) -> tuple[Tensor, Tensor]:
+        """Each UE's generalised advantages under a critic, and its values: [B, T, U]."""
+        parts = rows.chunk(self.settings.updates_for(self.spec.slots), dim=1)  # no larger than a batch
+        value = torch.cat([critic(part.flatten(0, 1))[0].view(part.shape[:3]) for part in parts], dim=1)
+        return generalised_advantages(reward, value, self.discount(running), gae, running), value
 
     def heads(self, batch: Batch) -> dict[str, Head]:
         """The current policy's view of the stored choices, for the parts that are learned."""
@@ -104,28 +110,32 @@ class ActorCritic(RunningLearner):
         matters = {"action": counts * (level > 0), "ucm": counts, "dcm": counts * (slot >= self.spec.control_delay)}
         return {
             name: Head(over_options(torch.log_softmax, logits), taken[..., None], batch[f"{name}_prob"], matters[name])
-            for name, (logits, taken) in self.choices(batch).items()
+            for name, (logits, taken) in self.actors_in(batch).choices(batch).items()
             if name in self.task.learned
         }
 
     def bonuses(self, batch: Batch) -> dict[str, Tensor]:
-        """Positive listening and positive signalling (Eccles et al. 2019). Neither says what a symbol should mean.
-
-        Without them, nobody gains by speaking while nobody listens, or the reverse. They fade to nothing.
-        """
+        """Without these, nobody gains by speaking while nobody listens, or the reverse. They fade to nothing."""
         settings = self.settings
-        if not (settings.listening or settings.telling or isinstance(self.actors, GroundedActors)):
+        if not (settings.listening or settings.telling or self.actors.grounded):
             return {}
-        self.usage = probe(self.actors, batch, self.draws("probe", 1))
+        self.usage = usage = self.actors_in(batch).usage(batch, self.draws("probe", 1))
         left = max(0.0, 1 - self.progress / settings.bonus_share)
         return {
-            "listening": -left * settings.listening * information(self.usage.actions_by_dcm).mean(),
-            "telling": -left * settings.telling * information(self.usage.ucms_by_level).mean(),
+            "listening": -left * settings.listening * usage.listening,
+            "telling": -left * settings.telling * usage.telling,
         }
 
+    def before_step(self) -> None:
+        clip_gradients(self.actors.parameters(), 1.0)
+
     def after_update(self) -> None:
-        if self.usage is not None and isinstance(self.actors, GroundedActors):
-            self.actors.ground(self.usage)
+        if self.usage:
+            self.usage.ground()
+
+    def actors_in(self, batch: Batch) -> RowActors:
+        actors: RowActors = self.actors_for[batch["level"].shape[1]]
+        return actors
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         super().restore(snapshot)
@@ -141,3 +151,13 @@ class ActorCritic(RunningLearner):
             return values
         groups = torch.unflatten(values, 0, (-1, self.settings.group))
         return (groups - groups.mean(1, keepdim=True)).flatten(0, 1)
+
+
+def generalised_advantages(reward: Tensor, value: Tensor, discount: float, gae: float, running: bool) -> Tensor:
+    """Schulman et al. 2016, eq. 16. The last slot is terminal or, if `running`, only bootstrapped from. [B, T, U]."""
+    advantages = reward - value
+    advantages[:, :-1] += discount * value[:, 1:]
+    advantages[:, -1] *= not running
+    for slot in reversed(range(reward.shape[1] - 1)):
+        advantages[:, slot] += discount * gae * advantages[:, slot + 1]
+    return advantages

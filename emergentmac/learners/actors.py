@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from emergentmac.core.protocol import BsFrame, UeFrame, unless_zero
+from emergentmac.core.random import Draws
 from emergentmac.core.scenario import Scenario, State
 from emergentmac.learners.layers import (
     Dense,
@@ -18,12 +19,14 @@ from emergentmac.learners.layers import (
     per_member,
     project,
 )
-from emergentmac.learners.policy import Actors, Pick
+from emergentmac.learners.policy import Choices, Pick, RowActors
 from emergentmac.learners.prior import Prior
+from emergentmac.learners.replay import Batch
 from emergentmac.learners.settings import NetworkSettings
+from emergentmac.learners.usage import Counts, Usage, information, listening, probe
 
 
-class SetActors(Actors):
+class SetActors(RowActors):
     """The BS picks its DCMs one UE after another, each given the features of those before.
 
     Picked all at once, like UEs would get the same grant and collide.
@@ -81,8 +84,8 @@ class SetActors(Actors):
         picked = before(look_up(self.encoder.dcm_features, dcm))
         trunk = self.bs_trunk(self.encoder.with_places(history))
         logits = self._dcm_logits(trunk, picked, last, self._head())
-        if self.confirms:
-            logits = logits + self._confirmation(history)
+        if (bias := self.dcm_bias(history, trunk)) is not None:
+            logits = logits + bias
         if not self.placed:
             return logits
         granted = before(self.encoder.lengths.take(dcm)).clamp(max=self.place.shape[1] - 1)
@@ -94,12 +97,13 @@ class SetActors(Actors):
         trunk, features, lengths = self.bs_trunk(encoder.with_places(history)), encoder.dcm_features, encoder.lengths
         picked, granted = trunk.new_zeros(len(trunk), 1, encoder.dcm_width), lengths.new_zeros(len(trunk), 1)
         dcms: list[Tensor] = []
+        bias = self.dcm_bias(history, trunk)
         for row, last, place in zip(trunk.split(1, dim=1), frame.dcm.split(1, dim=1), self.place, strict=True):
             if dcms:
                 picked = picked + look_up(features, dcms[-1])
             logits = self._dcm_logits(row, picked, last, head)
-            if self.confirms:
-                logits = logits + self._confirmation(history[:, len(dcms), None])
+            if bias is not None:
+                logits = logits + bias[:, len(dcms), None]
             if self.placed:
                 if dcms:
                     granted = (granted + lengths.take(dcms[-1])).clamp_(max=len(place) - 1)
@@ -108,12 +112,25 @@ class SetActors(Actors):
             dcms.append(dcm if frame.present is None else dcm * frame.present[:, len(dcms), None])
         return unless_zero(torch.cat(dcms, dim=1))
 
+    def choices(self, batch: Batch) -> Choices:
+        action, ucm = self.ue_logits(batch["ue_history"], batch["heard"], batch["last_ucm"], batch["level"])
+        dcm = self.bs_logits(batch["bs_history"], batch["dcm"], batch.at("dcm", -1))
+        return {"action": (action, batch["action"]), "ucm": (ucm, batch["ucm"]), "dcm": (dcm, batch["dcm"])}
+
+    def usage(self, batch: Batch, draws: Draws) -> Usage:
+        counts = probe(self, batch, draws)
+        return Usage(listening(counts.actions_by_dcm), information(counts.ucms_by_level).mean(), self.measured(counts))
+
+    def measured(self, counts: Counts) -> list[tuple[Tensor, Tensor, Tensor]]:
+        return []
+
     def avoidance(self) -> Tensor:
         """Logits for a DCM's features, by the sum of those already picked: [P, E, E]."""
         return self.avoid
 
-    def _confirmation(self, history: Tensor) -> Tensor:
-        return history[..., self.decoded, None] * self.confirm
+    def dcm_bias(self, history: Tensor, trunk: Tensor) -> Tensor | None:
+        """Logits that do not depend on the DCMs already picked: [B, U, V_DCM]."""
+        return history[..., self.decoded, None] * self.confirm if self.confirms else None
 
     def _head(self) -> tuple[Tensor, Tensor, Tensor]:
         return *self.dcm_head.folded(self.encoder.dcm_kinds()), self.avoidance() @ self.encoder.dcm_features.mT

@@ -1,7 +1,7 @@
 """The cells on which a learner trains: episodes from empty buffers, and windows on cells that keep running."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -22,7 +22,7 @@ NEAR_SHARE, UNEVEN_SHARE, CHURN_SHARE, LOSSY_SHARE = 0.35, 0.4, 0.25, 0.4
 UNEVEN_RATIO, SESSION_SLOTS, CBLER = 20.0, 100, 0.03
 REDRAW, RESTART = 0.12, 0.04
 """The probabilities that a running cell gets new conditions before a window, and that it also starts anew."""
-DISCARD_PENALTY = 4.0
+DISCARD_PENALTY = 12.0
 """Further blocks that a discarded SDU costs by the end of training. Sooner, stray deletions would drown all else."""
 CONTEXT = 2
 """Columns that tell the critic what a window pays."""
@@ -36,6 +36,7 @@ class Cells:
     actors: Actors
     expert: Protocol
     replay: Replay
+    carried: dict[str, Any] = field(default_factory=dict, init=False)  # from one window to the next
 
     def play(self, protocol: Protocol, policy: Policy, streams: Streams) -> list[Slot[Any]]:
         """Play a window. `policy` is the part of the `protocol` that is learned."""
@@ -67,7 +68,6 @@ class RunningCells(Cells):
 
     def __post_init__(self) -> None:
         self.configured = self.scenario
-        self.carried: dict[str, Any] = {}
 
     def play(self, protocol: Protocol, policy: Policy, streams: Streams) -> list[Slot[Any]]:
         world, group = streams.world, streams.world.repeats

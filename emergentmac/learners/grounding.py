@@ -1,33 +1,20 @@
 """Actors for learning from scratch: a symbol starts with no features, and takes them from its use."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from emergentmac.core.random import Draws
-from emergentmac.core.scenario import Scenario, Spec, State
+from emergentmac.core.scenario import Scenario, State
 from emergentmac.learners.actors import SetActors
-from emergentmac.learners.layers import Generators, look_up, marks, over_options, per_member
+from emergentmac.learners.layers import Dense, Generators, marks, per_member, project
 from emergentmac.learners.policy import any_state
 from emergentmac.learners.prior import Prior, overlaps
-from emergentmac.learners.replay import Batch
 from emergentmac.learners.settings import GroundedSettings
+from emergentmac.learners.usage import Counts, reported_levels
 
-HALFWAY_USES = 100
-"""A symbol used this often in a batch moves its features halfway to that batch's mean."""
-STRIDE = 4
-"""One slot in this many is probed."""
-
-
-@dataclass(frozen=True)
-class Usage:
-    """Expected counts for each member. They are sums of the policy's probabilities, so they have a gradient."""
-
-    actions_by_dcm: Tensor  # [P, V_DCM, A], of the UEs that have something to send
-    ucms_by_level: Tensor  # [P, levels, V_UCM]
-    seen_by_ucm: Tensor  # [P, V_UCM, F]: the senders' observations, summed
+PRIORITY_GAIN = 2.0
 
 
 class GroundedActors(SetActors):
@@ -37,6 +24,7 @@ class GroundedActors(SetActors):
     like ones, whichever symbols those turn out to be. Every table here starts at zero.
     """
 
+    grounded = True
     overlaps: Tensor
     lengths: Tensor
 
@@ -54,9 +42,26 @@ class GroundedActors(SetActors):
         self.gain, self.overlap_gain = network.gain, network.overlap_gain
         self.report = per_member(torch.zeros(reported_levels(spec), up), count)
         self.avoid = per_member(torch.zeros(1, 1), count)
+        self.priority = Dense(members, network.width, 1, gain=0.01) if network.priorities else None
+        if network.priorities:
+            self.answer = per_member(torch.zeros(self.encoder.bs_width - self.encoder.dcm_width, down), count)
         self.register_buffer("overlaps", overlaps(spec), persistent=False)
         lengths = marks(spec.footprint.sum(-1).long().cpu(), spec.footprint.shape[1] + 1)
         self.register_buffer("lengths", lengths, persistent=False)
+
+    def dcm_bias(self, history: Tensor, trunk: Tensor) -> Tensor | None:
+        """A table from what the BS has just seen of a UE, and the UE's priority if the DCM occupies resources.
+
+        That enters as its log odds in a softmax over it, the UEs after it, and nobody. So a grant goes to the UE of
+        the highest priority, wherever it stands among however many.
+        """
+        if self.priority is None:
+            return None
+        own, ues = (PRIORITY_GAIN * self.priority(trunk.relu())[..., 0]).clamp(max=60), trunk.shape[1]
+        later = (1 + own.exp() @ own.new_ones(ues, ues).tril(-1)).log()
+        seen = history[..., -self.encoder.bs_width : -self.encoder.dcm_width]
+        occupies = self.encoder.dcm_lengths[..., 1:].sum(-1)[:, None]
+        return project(seen, self.gain / 2 * self.answer) + project((own - later)[..., None], occupies)
 
     def biases(self) -> tuple[Tensor, Tensor]:
         return self.gain * self.listen, self.gain * self.report
@@ -64,50 +69,10 @@ class GroundedActors(SetActors):
     def avoidance(self) -> Tensor:
         return self.overlap_gain * self.avoid * self.overlaps
 
-    @torch.no_grad()
-    def ground(self, usage: Usage) -> None:
-        """Move each symbol's features towards the mean of what went with it in a batch."""
-        encoder, actions = self.encoder, usage.actions_by_dcm
-        _approach(encoder.dcm_features, actions @ encoder.action_features, actions.sum(-1, keepdim=True))
-        _approach(encoder.dcm_lengths, actions @ self.lengths, actions.sum(-1, keepdim=True))
-        _approach(encoder.ucm_features, usage.seen_by_ucm, usage.ucms_by_level.sum(1)[..., None])
-
-
-def _approach(features: Tensor, totals: Tensor, uses: Tensor) -> None:
-    features += (totals - uses * features) / (uses + HALFWAY_USES)
-
-
-def reported_levels(spec: Spec) -> int:
-    """How many buffer levels are told apart. The last stands for all above."""
-    return max(spec.footprint.shape[1], spec.vocabulary.uplink) + 1
-
-
-def probe(actors: SetActors, batch: Batch, draws: Draws) -> Usage:
-    """Ask the UEs' policy about stored slots, each with a random DCM in place of the one that was read.
-
-    So what goes with a DCM is its effect. Real DCMs would also go with the actions of a UE that ignores
-    them, whenever both ends follow one routine.
-    """
-    encoder, members, symbols = actors.encoder, draws.batch, actors.listen.shape[1]
-    some = batch.thinned(STRIDE)
-    level, levels = some["level"], reported_levels(actors.spec)
-    dcm = (draws.uniform(level.numel() // members) * symbols).long().clamp(max=symbols - 1).view_as(level)
-    history = some["ue_history"]
-    history[..., -encoder.dcm_width :] = look_up(encoder.dcm_features, dcm)
-    action, ucm = (over_options(torch.softmax, x) for x in actors.ue_logits(history, dcm, some["last_ucm"], level))
-
-    def paired(rows: Tensor, columns: Tensor) -> Tensor:
-        return rows.reshape(members, -1, rows.shape[-1]).mT @ columns.reshape(members, -1, columns.shape[-1])
-
-    return Usage(
-        paired(marks(dcm, symbols) * (level > 0)[..., None], action),
-        paired(marks(level.clamp(max=levels - 1), levels), ucm),
-        paired(ucm.detach(), history[..., -encoder.ue_width :][..., : encoder.ue_seen_width]),
-    )
-
-
-def information(counts: Tensor) -> Tensor:
-    """The mutual information between the rows and the columns of each table, in nats: [P, X, Y] -> [P]."""
-    joint = counts + 1e-6
-    joint = joint / joint.sum((1, 2), keepdim=True)
-    return (joint * (joint / joint.sum(1, keepdim=True) / joint.sum(2, keepdim=True)).log()).sum((1, 2))
+    def measured(self, counts: Counts) -> list[tuple[Tensor, Tensor, Tensor]]:
+        encoder, actions = self.encoder, counts.actions_by_dcm.detach()
+        return [
+            (encoder.dcm_features, actions @ encoder.action_features, actions.sum(-1, keepdim=True)),
+            (encoder.dcm_lengths, actions @ self.lengths, actions.sum(-1, keepdim=True)),
+            (encoder.ucm_features, counts.seen_by_ucm, counts.ucms_by_level.sum(1)[..., None]),
+        ]

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from emergentmac.learners.actor_critic import ActorCritic, Head
-from emergentmac.learners.learner import Task, clip_gradients
+from emergentmac.learners.learner import Task
 from emergentmac.learners.replay import Batch
 from emergentmac.learners.settings import MappoSettings
 
@@ -17,9 +17,7 @@ class Mappo(ActorCritic):
         self.optimise([{"params": list(self.parameters())}], betas=(0.9, 0.99), eps=1e-6)
 
     def targets(self, reward: Tensor, critic: Tensor, running: bool) -> dict[str, Tensor]:
-        parts = critic.chunk(self.settings.updates_for(self.spec.slots), dim=1)  # no larger than a batch
-        value = torch.cat([self.critic(rows.flatten(0, 1))[0].view(rows.shape[:3]) for rows in parts], dim=1)
-        own = generalised_advantages(reward, value, self.discount(running), self.settings.gae, running)
+        own, value = self.lambda_advantages(self.critic, reward, critic, running, self.settings.gae)
         team = self.less_group_mean(own.sum(-1)).view(len(self.task.seeds), -1)
         team = (team - team.mean(1, keepdim=True)) / (team.std(1, correction=0, keepdim=True) + 1e-6)
         return {"return": own + value, "advantage": team.view(*reward.shape[:2], 1, 1)}
@@ -33,19 +31,6 @@ class Mappo(ActorCritic):
     def value_loss(self, error: Tensor) -> Tensor:
         """From the error in each UE's value: [B, U]."""
         return error.square().mean()
-
-    def before_step(self) -> None:
-        clip_gradients(self.actors.parameters(), 1.0)
-
-
-def generalised_advantages(reward: Tensor, value: Tensor, discount: float, gae: float, running: bool) -> Tensor:
-    """Schulman et al. 2016, eq. 16. The last slot is terminal or, if `running`, only bootstrapped from. [B, T, U]."""
-    advantages = reward - value
-    advantages[:, :-1] += discount * value[:, 1:]
-    advantages[:, -1] *= not running
-    for slot in reversed(range(reward.shape[1] - 1)):
-        advantages[:, slot] += discount * gae * advantages[:, slot + 1]
-    return advantages
 
 
 def clipped_loss(head: Head, advantage: Tensor, clip: float, entropy: float) -> Tensor:

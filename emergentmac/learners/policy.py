@@ -17,10 +17,14 @@ from emergentmac.core.trees import leaves, with_leaves
 from emergentmac.learners.layers import look_up, over_options
 from emergentmac.learners.persistence import Dynamic, SemiPersistent
 from emergentmac.learners.prior import Prior
+from emergentmac.learners.replay import Batch
 from emergentmac.learners.settings import NetworkSettings, RowSettings
+from emergentmac.learners.usage import Usage
 
 Pick = Callable[[str, Tensor], Tensor]
 """Chooses one option of the named head, from logits [B, UEs, options]."""
+Choices = dict[str, tuple[Tensor, Tensor]]
+"""For each head, logits [B, U, options] and the option that was taken [B, U]."""
 
 
 class Encoder(nn.Module):
@@ -116,6 +120,23 @@ class Actors(nn.Module, ABC):
         return self.schedule(history, frame, pick)
 
 
+class RowActors(Actors):
+    """Actors that read a row for each UE, which MADDPG+ and MAPPO train."""
+
+    grounded = False
+    """Whether symbols take their features from their use."""
+
+    @abstractmethod
+    def choices(self, batch: Batch) -> Choices:
+        """The current policy's view of stored slots."""
+
+    def usage(self, batch: Batch, draws: Draws) -> Usage:
+        return Usage(torch.zeros(()), torch.zeros(()))
+
+    def before_round(self) -> None:
+        """Bring up to date what follows from the weights."""
+
+
 class Policy(Protocol):
     """Plays the actors' likeliest choices."""
 
@@ -196,8 +217,9 @@ class Explorer(Policy):
 
     def pick(self, head: str, logits: Tensor) -> Tensor:
         probs = over_options(torch.softmax, logits)
-        choice = torch.searchsorted(probs.cumsum(-1), self.draws.uniform(logits.shape[1], 1), right=True)
-        choice.clamp_(max=logits.shape[-1] - 1)
+        sums = probs.cumsum(-1)  # scaled by the last, a draw cannot round onto an option of no probability
+        choice = torch.searchsorted(sums, self.draws.uniform(logits.shape[1], 1) * sums[..., -1:], right=True)
+        choice.clamp_(max=logits.shape[-1] - 1)  # for logits that have diverged
         self.notes[f"{head}_prob"].append(probs.gather(-1, choice))
         self.notes[head].append(choice[..., 0])
         return choice[..., 0]

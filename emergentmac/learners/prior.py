@@ -38,9 +38,8 @@ class Prior:
 def build_prior(scenario: Scenario[Any], settings: PriorSettings) -> Prior:
     """The prior for a scenario. A direction with one symbol gets none, and spare symbols stay free."""
     spec, down, up = scenario.spec, scenario.spec.vocabulary.downlink, scenario.spec.vocabulary.uplink
-    if isinstance(settings, GrantSettings) and settings.standing and down > 2:
-        stay = settings.stay * spec.message_cost / spec.block_worth
-        return replace(_blank(scenario, down - 1, up), standing=(True, False), stay=stay)
+    if isinstance(settings, GrantSettings) and settings.standing:
+        return semi_persistent(scenario, settings.stay)
     if not isinstance(settings, SignallingSettings):
         return _blank(scenario, down, up)
     parts: dict[str, Any] = {"quiet": settings.quiet}
@@ -57,6 +56,15 @@ def build_prior(scenario: Scenario[Any], settings: PriorSettings) -> Prior:
             acknowledges = settings.confirm * (grants == scenario.acknowledgement.action)
             parts["confirm"] = torch.nn.functional.pad(acknowledges, (0, down - len(grants)))
     return replace(_blank(scenario, down, up), **parts)
+
+
+def semi_persistent(scenario: Scenario[Any], stay: float) -> Prior:
+    """Blank symbols, where a DCM holds until the next. That spends one on silence, so it takes three or more."""
+    spec, down, up = scenario.spec, scenario.spec.vocabulary.downlink, scenario.spec.vocabulary.uplink
+    if down <= 2:
+        return _blank(scenario, down, up)
+    stay *= spec.message_cost / spec.block_worth
+    return replace(_blank(scenario, down - 1, up), standing=(True, False), stay=stay)
 
 
 def _blank(scenario: Scenario[Any], down: int, up: int) -> Prior:

@@ -1,7 +1,7 @@
 """A replay buffer of whole episodes, kept in groups that shared their random draws."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -20,7 +20,11 @@ class Replay:
         self.members, self.capacity, self.group = members, episodes // group, group
         self.slots, self.padding = slots, padding
         self.fields: dict[str, Tensor] = {}
-        self.added = 0
+        self.added = self.newest = 0  # groups
+
+    def emptied(self) -> "Replay":
+        """Another of this size."""
+        return Replay(self.members, self.capacity * self.group, self.group, self.slots, self.padding)
 
     def add(self, episodes: dict[str, Tensor]) -> None:
         """Store fields [B, T, U, ...] over the oldest groups."""
@@ -31,7 +35,7 @@ class Replay:
             groups = new.unflatten(0, (self.members, -1, self.group))
             places = (self.added + torch.arange(groups.shape[1], device=new.device)) % self.capacity
             self.fields[name][:, :, :, self.padding :].index_copy_(1, places, groups)
-        self.added += len(places)
+        self.added, self.newest = self.added + len(places), len(places)
 
     @property
     def stored_slots(self) -> int:
@@ -47,11 +51,13 @@ class Replay:
         return self.take((draws.uniform() * self.stored_slots).long().clamp(max=self.stored_slots - 1))
 
     def shuffled(self, draws: Draws, count: int, size: int) -> list["Batch"]:
-        """Batches of `size` slots from each group, in which no stored slot comes twice before all have come once."""
-        stored = self.stored_slots
-        size = min(size, stored)
-        orders = [draws.uniform(stored).argsort(-1) for _ in range(math.ceil(size * count / stored))]
-        return [self.take(part.flatten()) for part in torch.cat(orders, dim=1).split(size, dim=1)[:count]]
+        """Batches of `size` slots from each group: one pass over what was added last, and then passes over all."""
+        newest, stored = self.newest * self.slots, self.stored_slots
+        size, first = min(size, stored), (self.added - self.newest) * self.slots
+        orders = [(first + draws.uniform(newest).argsort(-1)) % (self.capacity * self.slots)]
+        orders += [draws.uniform(stored).argsort(-1) for _ in range(math.ceil((size * count - newest) / stored))]
+        parts = torch.cat(orders, dim=1).split(size, dim=1)[:count]
+        return [replace(self.take(part.flatten()), replayed=n * size >= newest) for n, part in enumerate(parts)]
 
     def take(self, pairs: Tensor) -> "Batch":
         """The numbered (group, slot) pairs, int64 [member x n], each from every episode of its group."""
@@ -78,6 +84,7 @@ class Batch:
     replay: Replay
     start: Tensor  # int64 [B]: the row of each one's slot 0
     slot: Tensor  # int64 [B]
+    replayed: bool = False  # drawn from the whole buffer, after the pass over the newest round
     _rows: dict[int, Tensor] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Tensor:

@@ -30,6 +30,11 @@ class RunningLearner(Learner):
         if self.running:
             self.replay.capacity = max(1, self.replay.capacity * (groups - self.running_groups) // groups)
         self.fresh = self.fresh_cells(task, self.replay)
+        self.stages = [
+            (self.fresh_cells(each, self.replay.emptied()), self.running_cells(each) if self.running else None)
+            for each in task.smaller
+        ]
+        self.cell_ues = self.spec.ues
         self.played: list[tuple[Replay, int, int]] = []
         """For each kind of cell in this round: its replay buffer, and the count and size of its batches."""
 
@@ -60,19 +65,23 @@ class RunningLearner(Learner):
         settings, groups = self.settings, self.groups_left()
         full, updates = settings.round_episodes // settings.group, settings.updates_for(self.spec.slots)
         size, self.played = settings.batch // settings.group, []
-        if self.task.in_round:
-            task, old = self.task.in_round(self.episodes), self.replay
-            replay = Replay(old.members, old.capacity * old.group, old.group, old.slots, old.padding)
-            self.fresh = self.fresh_cells(task, replay)
+        episodes, cells = self.cells_in_turn()
+        self.cell_ues = episodes.scenario.spec.ues if self.stages else self.spec.ues
         if fresh := min(groups, full - self.running_groups):
-            self.play(self.fresh, fresh)
-            self.played.append((self.fresh.replay, math.ceil(updates * (1 - self.running_groups / full)), size))
-        if groups > fresh:
-            cells = self.turns[self.episodes // settings.round_episodes % len(self.turns)]
+            self.play(episodes, fresh)
+            self.played.append((episodes.replay, math.ceil(updates * (1 - self.running_groups / full)), size))
+        if cells and groups > fresh:
             self.play(cells, cells.groups, "running")
             count = math.ceil(updates * self.running_groups / full)
             self.played.append((cells.replay, count, math.ceil(size * cells.groups / self.running_groups)))
         self.episodes += groups * settings.group
+
+    def cells_in_turn(self) -> tuple[Cells, RunningCells | None]:
+        if self.stages and self.progress < self.settings.growth_share:
+            return self.stages[int(len(self.stages) * self.progress / self.settings.growth_share)]
+        task, turn = self.task, self.episodes // self.settings.round_episodes
+        fresh = self.fresh_cells(task.in_round(self.episodes), self.replay.emptied()) if task.in_round else self.fresh
+        return fresh, self.turns[turn % len(self.turns)] if self.turns else None
 
     def batches(self) -> list[Batch]:
         """From each kind of cell in turn."""
@@ -86,12 +95,16 @@ class RunningLearner(Learner):
     def is_running(self, batch: Batch) -> bool:
         return batch.replay.slots > self.spec.slots
 
+    def other_cells(self) -> list[Cells]:
+        """All but those whose replay buffer is the learner's own."""
+        return [*self.running, *(cells for stage in self.stages for cells in stage if cells)]
+
     def snapshot(self) -> dict[str, Any]:
-        running = [{"replay": cells.replay.state(), "carried": cells.carried} for cells in self.running]
-        return super().snapshot() | {"running": running}
+        others = [{"replay": cells.replay.state(), "carried": cells.carried} for cells in self.other_cells()]
+        return super().snapshot() | {"running": others}
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         super().restore(snapshot)
-        for cells, stored in zip(self.running, snapshot.get("running", ()), strict=True):
+        for cells, stored in zip(self.other_cells(), snapshot.get("running", ()), strict=True):
             cells.replay.load(stored["replay"], self.device)
             cells.carried = tree_map(lambda x: x.to(self.device) if isinstance(x, Tensor) else x, stored["carried"])

@@ -45,20 +45,39 @@ class GroundedSettings(SetSettings):
     """Set networks for learning from scratch: symbols take their features from their use."""
 
     target = "emergentmac.learners.grounding:GroundedActors"
-    bound_to = (*RowSettings.bound_to, "network.gain", "network.overlap_gain")
+    bound_to = (*RowSettings.bound_to, "network.gain", "network.overlap_gain", "network.priorities")
 
     gain: float = within(0, 1000)
     overlap_gain: float = within(0, 1000)
+    priorities: bool
 
 
 @dataclass(frozen=True, kw_only=True)
-class BidSettings(RowSettings):
+class BidderSettings(RowSettings):
+    """What the networks have whose BS bids for grants."""
+
+    memory: int = within(2, 64)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannerSettings(BidderSettings):
+    """Plan, then speak: the BS shares out the band, and learns from scratch which symbol brings each grant about."""
+
+    target = "emergentmac.learners.planner:PlanActors"
+    bound_to = (*RowSettings.bound_to, "network.gain", "network.standing")
+
+    gain: float = within(0.001, 1000)
+    standing: bool
+    stay: float = within(0, 10_000)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BidSettings(BidderSettings):
     """The BS bids for each UE and size of grant, and a knapsack shares out the band."""
 
     target = "emergentmac.learners.knapsack.bids:BidActors"
     bound_to = (*RowSettings.bound_to, "network.reach", "network.stretch", "network.report")
 
-    memory: int = within(2, 64)
     reach: float = within(0, 1000)
     stretch: float = within(1, 1000)
     report: float = within(0, 1000)
@@ -169,7 +188,10 @@ class ReplaySettings(LearnerSettings):
 class SetLearnerSettings(LearnerSettings):
     """What the learners have whose networks read a row for each UE."""
 
-    accepts: ClassVar[dict[str, tuple[str, ...]]] = {"network": ("set", "grounded"), "prior": ("signalling", "none")}
+    accepts: ClassVar[dict[str, tuple[str, ...]]] = {
+        "network": ("grounded", "planner", "set"),
+        "prior": ("none", "signalling"),
+    }
 
     entropy: float = within(0, 100)
     clip: float = within(0, 10)
@@ -178,16 +200,9 @@ class SetLearnerSettings(LearnerSettings):
     bonus_share: float = within(0.001, 100)
     running: float = within(0, 1)
     running_discount: float = within(0, 0.999)
+    growth_share: float = within(0, 0.9)
     fewest_ues: int | None = within(1, 256)
     lightest_load: float = within(0.01, 1)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.cell_changes and self.stored_episodes > self.round_episodes:
-            raise ConfigError(
-                f"algorithm.replay_episodes={self.stored_episodes} outlasts a round, after which the cell changes. "
-                f"Use {self.round_episodes}."
-            )
 
     @property
     def cell_changes(self) -> bool:
@@ -201,10 +216,11 @@ class MaddpgPlusSettings(SetLearnerSettings, ReplaySettings):
     target = "emergentmac.learners.maddpg_plus:MaddpgPlus"
     label = "MADDPG+"
 
-    steps: int = within(1, 1000)
+    steps: float = within(1, 1000)
     warmup: int = within(0, 1_000_000)
     advantage_weight: float = within(0, 1000)
     normalise: bool
+    difference_share: float = within(0, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -319,6 +335,7 @@ ALGORITHMS: dict[str, type[LearnerSettings]] = {
 NETWORKS: dict[str, type[NetworkSettings]] = {
     "set": SetSettings,
     "grounded": GroundedSettings,
+    "planner": PlannerSettings,
     "bids": BidSettings,
     "mlp": MlpSettings,
     "d2rl": D2rlSettings,

@@ -10,6 +10,8 @@ from emergentmac.radio.groups import rbg_sizes
 MAX_SYMBOLS = 4096
 MAX_RBS = 64
 MAX_RBGS = 10
+INTERFACE = ("observe", "ue_features", "bs_features", "running_ue_features", "running_bs_features", "lay_out")
+"""The methods of a scenario that give a protocol its inputs and actions."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +21,8 @@ class CellSettings(Group):
     target: ClassVar[str]
     """The scenario's class, as `module:name`."""
     rewards: ClassVar[tuple[str, ...]] = ("goodput", "geomean", "min", "jfi")
+    scratch_network: ClassVar[str] = "grounded"
+    """The default network for learning from scratch."""
 
     U: int = within(1, 256)
     T: int = within(1, 10_000)
@@ -102,6 +106,8 @@ class SlottedSettings(RunningSettings):
 @dataclass(frozen=True, kw_only=True)
 class GridSettings(RunningSettings):
     """A grid of resource blocks on the NR link model."""
+
+    scratch_network = "planner"
 
     M: int = within(1, MAX_RBS)
     L_SDU: int | None = within(1, 10**9)

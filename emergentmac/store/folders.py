@@ -269,7 +269,11 @@ def upgraded(config: Flat) -> Flat:
     """A stored run's values, with each key that its release lacked at the value that does what that release did."""
     then: Flat = {"precision": "float32"}
     if "algorithm.clip" in config:  # MADDPG+, MAPPO or the knapsack, under any name
-        then |= {"network.averaging_slots": 0.0, "algorithm.running": 0.0}
+        then |= {"network.averaging_slots": 0.0, "algorithm.running": 0.0, "algorithm.growth_share": 0.0}
+    if "algorithm.steps" in config:
+        then |= {"algorithm.difference_share": 0.0}
+    if "network.overlap_gain" in config:
+        then |= {"network.priorities": False}
     if "network.reach" in config:
         then |= {"network.stretch": 1.0, "prior.standing": False}
     if config.get("prior") == "signalling":

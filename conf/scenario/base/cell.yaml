@@ -3,9 +3,9 @@
 defaults:
   - /evaluation: default
   - /traffic: bernoulli
-  - /mode: emergence
   - /reward: goodput
   - /algorithm: maddpg_plus
+  - /mode: emergence  # after the learner, or Hydra would not know it when that picks its network
 
 U: 4  # UEs in the cell
 T: 24  # slots (TTIs) in an episode
