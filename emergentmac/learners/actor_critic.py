@@ -60,9 +60,9 @@ class ActorCritic(RunningLearner):
         """It falls tenfold. While the cell is smaller, each UE has a larger part in an advantage."""
         return float(self.settings.entropy * 0.1**self.progress * self.spec.ues / self.cell_ues)
 
-    def collect(self) -> None:
+    def training_step(self, *_: Any) -> None:
         self.actors.before_round()
-        super().collect()
+        super().training_step()
 
     def transitions(self, slots: list[Slot[Any]], explorer: Explorer) -> dict[str, Tensor]:
         cells, delay, dcm = self.cells, self.spec.control_delay, self.actors.encoder.dcm_width

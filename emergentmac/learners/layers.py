@@ -48,7 +48,7 @@ def look_up(table: Tensor, index: Tensor) -> Tensor:
     if table.dim() == 3 and len(table) > 1:
         first = table.shape[1] * torch.arange(len(table), device=index.device)[:, None]
         index = (index.view(len(table), -1) + first).view_as(index)
-    return table.flatten(0, -2).index_select(0, index.flatten()).view(*index.shape, -1)
+    return table.flatten(0, -2).index_select(0, index.flatten()).view(*index.shape, table.shape[-1])
 
 
 def marks(index: Tensor, kinds: int) -> Tensor:

@@ -189,7 +189,7 @@ class SetLearnerSettings(LearnerSettings):
     """What the learners have whose networks read a row for each UE."""
 
     accepts: ClassVar[dict[str, tuple[str, ...]]] = {
-        "network": ("grounded", "planner", "set"),
+        "network": ("set", "grounded", "planner"),
         "prior": ("none", "signalling"),
     }
 

@@ -58,7 +58,7 @@ def test_a_symbol_may_be_both_grant_and_ack(cell):
 
 
 def test_rules_send_only_changes_where_messages_stand(small):
-    settings = small(scenario="bitmap", kappa=0.3, U=2, T=12)
+    settings = small(scenario="bitmap", prior="grants", kappa=0.3, U=2, T=12)
     scenario, persistent = build_scenario(settings), Persistence(True, True)
     found = distilled(scenario, Policy(build_actors(settings, scenario, [0])), persistent)
     assert found["kept"] > 0.9

@@ -52,18 +52,19 @@ def restless(settings, evaluator, seed):
     """Actors whose choices depend on all that they read, as an untrained head's do not."""
     actors, rng = build_actors(settings, evaluator.scenario, [0]), torch.Generator().manual_seed(seed)
     for weight in actors.parameters():
-        weight.data += torch.randn(weight.shape, generator=rng) / 2
+        weight.data += weight.requires_grad * torch.randn(weight.shape, generator=rng) / 2
+    getattr(actors, "before_round", lambda: None)()
     return actors
 
 
 @pytest.mark.parametrize(
     "keys",
     [
-        {"scenario": "bitmap", "kappa": 0.1, "algorithm": "maddpg_plus"},
+        {"scenario": "bitmap", "kappa": 0.1, "prior": "signalling"},
         {"scenario": "contiguous", "M": 3, "algorithm": "maddpg", "scenario.gating": True, "cbler": 0.1},
         {"scenario": "contiguous", "M": 3, "V_DCM": 5, "scenario.fading": "jakes"},
     ],
-    ids=["standing messages", "flat networks", "bids"],
+    ids=["standing messages", "flat networks", "planner"],
 )
 def test_onnx_models_choose_as_the_actors_do(small, keys):
     settings = small(U=2, T=12, **keys)

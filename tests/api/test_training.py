@@ -146,13 +146,14 @@ def test_divergence_stops_training_and_leaves_the_best_policy(small):
     "keys",
     [
         {"U": 1},
-        {"U": 9, "network.memory": 1},
+        {"U": 9, "network.memory": 1, "network": "grounded"},
         {"T": 1, "network.memory": 5},
         {"p_a": 0},
         {"tbler": 1},
         {"episodes": 10, "V_DCM": 1, "V_UCM": 1},
         {"V_DCM": 48, "V_UCM": 12, "cbler": 1, "kappa": 0.1},
-        {"V_DCM": 3, "V_UCM": 3, "kappa": 0.1},
+        {"V_DCM": 3, "V_UCM": 3, "kappa": 0.2},
+        {"V_DCM": 3, "V_UCM": 3, "kappa": 0.1, "prior": "signalling"},
     ],
     ids=str,
 )

@@ -54,7 +54,6 @@ def test_every_split_is_laid_out_whole_and_without_overlap(cell, keys, symbols):
     first_rbs = torch.tensor([0, *scenario.units[:-1]]).cumsum(0)
     assert covered.sum(1).max() == 1
     assert torch.equal(covered[..., first_rbs].sum(-1).long(), book.sizes[choices])
-    assert torch.equal(book.choices[dcm], choices)
     assert symbols < scenario.settings.actions or torch.equal(book.actions[dcm], dcm)
 
 

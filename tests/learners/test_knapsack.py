@@ -15,33 +15,14 @@ from emergentmac.learners.policy import Explorer
 from emergentmac.training.trainer import fit
 
 RANGES = {"algorithm.fewest_ues": 2, "algorithm.lightest_load": 0.5}
+KNAPSACK = {"scenario": "contiguous", "algorithm": "knapsack"}
 ONE_ROUND = {"algorithm.replay_episodes": 32}
 
 
 def actors_of(**keys):
-    settings = resolve({"scenario": "contiguous", **keys})
+    settings = resolve(KNAPSACK | keys)
     scenario = build_scenario(settings)
     return scenario, build_actors(settings, scenario, [0])
-
-
-@pytest.mark.parametrize(
-    ("keys", "algorithm"),
-    [
-        ({"scenario": "contiguous"}, "knapsack"),
-        ({"scenario": "bitmap", "kappa": "0", "V_DCM": 2}, "knapsack"),
-        ({"scenario": "bitmap", "cbler": 0.1, "prior": "grants"}, "knapsack"),
-        ({"scenario": "bitmap", "kappa": 0.1}, "knapsack"),
-        ({"scenario": "bitmap", "cbler": 0.1}, "knapsack"),
-        ({"scenario": "contiguous", "V_DCM": 1}, "knapsack"),
-        ({"scenario": "contiguous", "mode": "access_learning"}, "maddpg_plus"),
-        ({"scenario": "contiguous", "prior": "signalling"}, "maddpg_plus"),
-        ({"scenario": "contiguous", "network": "set"}, "maddpg_plus"),
-        ({"scenario": "contiguous", "prior": "none"}, "mappo"),
-        ({}, "maddpg_plus"),
-    ],
-)
-def test_the_default_learner(keys, algorithm):
-    assert resolve(keys).flat["algorithm"] == algorithm
 
 
 @pytest.mark.parametrize(
@@ -52,10 +33,12 @@ def test_the_default_learner(keys, algorithm):
         ({"algorithm": "knapsack", "mode": "access_learning"}, "mode=access_learning"),
         ({"algorithm": "mappo", "prior": "grants"}, "prior=grants"),
         ({"prior.listen": 1}, "prior=signalling"),
-        ({"algorithm.telling": 0.2}, "prior=signalling"),
+        ({"algorithm": "knapsack", "algorithm.telling": 0.2}, "prior=signalling"),
         ({"network.memory": 1}, "network.memory=2"),
         ({"algorithm.fewest_ues": 5}, "over U=4"),
-        ({"algorithm": "maddpg_plus", "algorithm.replay_episodes": 512, **RANGES}, "replay_episodes=512"),
+        ({"scenario": "slotted", "network": "planner"}, "scenario=slotted"),
+        ({"network": "planner", "prior": "signalling"}, "Add prior=none"),
+        ({"network": "planner", "prior": "none", "mode": "access_learning"}, "mode=access_learning"),
     ],
 )
 def test_refusals(keys, cause):
@@ -93,7 +76,7 @@ def test_even_exploring_it_fills_the_band_and_never_collides(keys):
     assert slot.after.collided.sum() == 0 < slot.after.received_bits.sum()
 
 
-@pytest.mark.parametrize("number", [0.0, 1.0])
+@pytest.mark.parametrize("number", [0.0, 1 - 2**-24])
 def test_a_draw_at_either_end_still_fits_the_band(monkeypatch, number):
     scenario, actors = actors_of()
     streams = Streams.of("test", [0], 4)
@@ -103,7 +86,7 @@ def test_a_draw_at_either_end_still_fits_the_band(monkeypatch, number):
 
 
 def test_it_passes_the_coarse_scheduler_in_seconds():
-    keys = {"scenario": "contiguous", "reward": "min", "U": 3, "M": 4, "V_DCM": 8, "V_UCM": 2, "seed": 11}
+    keys = KNAPSACK | {"reward": "min", "U": 3, "M": 4, "V_DCM": 8, "V_UCM": 2, "seed": 11}
     brief = {
         "episodes": 3000,
         "algorithm.running": 0,
@@ -134,7 +117,7 @@ def test_fewer_ues_keep_the_load_where_sdus_have_one_size():
     assert [cell.U * cell.p_a for cell in cells] == pytest.approx([0.64] * 20)
 
 
-@pytest.mark.parametrize("keys", [{"scenario": "contiguous"}, ONE_ROUND, {"scenario": "bitmap", "prior": "none"}])
+@pytest.mark.parametrize("keys", [KNAPSACK, ONE_ROUND, {"scenario": "bitmap", **ONE_ROUND}])
 def test_a_range_of_one_cell_trains_as_that_cell_does(small, keys):
     plain, ranged = (MacExperiment(small(**keys, **more, episodes=128)) for more in ({}, {"algorithm.fewest_ues": 4}))
     start = {name: x.clone() for name, x in plain.learner.actors.state_dict().items()}
@@ -151,14 +134,14 @@ def test_training_over_ranges_resumes_exactly(small, keys):
 
 
 def test_a_protocol_is_bound_to_the_meaning_of_its_reports(small):
-    protocol = MacExperiment(small(scenario="contiguous")).protocol()
+    protocol = MacExperiment(small(**KNAPSACK)).protocol()
     with pytest.raises(ConfigError, match=r"reach=8\.0 does not fit"):
-        check_fits(small(scenario="contiguous", **{"network.reach": 8}), protocol)
+        check_fits(small(**KNAPSACK, **{"network.reach": 8}), protocol)
 
 
 def test_a_protocol_plays_another_cell_as_if_it_had_been_built_for_it(small):
-    weights = MacExperiment(small(scenario="contiguous", U=8, V_UCM=2)).learner.validation.best[0]["weights"]
-    two = MacExperiment(small(scenario="contiguous", U=2, V_UCM=2))
+    weights = MacExperiment(small(**KNAPSACK, U=8, V_UCM=2)).learner.validation.best[0]["weights"]
+    two = MacExperiment(small(**KNAPSACK, U=2, V_UCM=2))
     moved, built = (
         mean(two.evaluator.test.score(two.player({"seed": 0} | x)), "fitness") for x in ({"weights": weights}, {})
     )

@@ -9,9 +9,8 @@ from emergentmac.core.protocol import UNSENT
 from emergentmac.core.random import Streams, generator
 from emergentmac.core.rollout import play
 from emergentmac.evaluation.scoring import Episodes, mean
-from emergentmac.learners.actor_critic import Head
-from emergentmac.learners.maddpg_plus import actor_loss, n_step_returns
-from emergentmac.learners.mappo import generalised_advantages
+from emergentmac.learners.actor_critic import Head, generalised_advantages
+from emergentmac.learners.maddpg_plus import actor_loss
 from emergentmac.learners.persistence import SemiPersistent
 from emergentmac.learners.policy import Policy
 from emergentmac.learners.replay import Replay
@@ -19,11 +18,9 @@ from emergentmac.training.population import load_members, member_weights
 from emergentmac.training.trainer import fit
 
 
-def test_returns_and_advantages_against_plain_sums():
+def test_advantages_against_plain_sums():
     reward, value = torch.rand(2, 1, 7, 1, generator=generator("test", 0))
     r, v = reward.flatten().tolist(), [*value.flatten().tolist(), 0]
-    returns = [sum(0.9**k * r[t + k] for k in range(min(3, 7 - t))) for t in range(7)]
-    assert n_step_returns(reward, 3, 0.9).flatten().tolist() == pytest.approx(returns)
     gae = [sum(0.72 ** (s - t) * (r[s] + 0.9 * v[s + 1] - v[s]) for s in range(t, 7)) for t in range(7)]
     assert generalised_advantages(reward, value, 0.9, 0.8, False).flatten().tolist() == pytest.approx(gae, abs=1e-6)
     gae = [sum(0.72 ** (s - t) * (r[s] + 0.9 * v[s + 1] - v[s]) for s in range(t, 6)) for t in range(7)]
@@ -145,7 +142,7 @@ def test_a_round_visits_every_stored_slot_equally_often(small, keys, visits):
 
 
 def test_with_many_ues_the_untrained_bs_acknowledges_and_is_otherwise_quiet():
-    settings = resolve({"U": 32, "p_a": 0.02})
+    settings = resolve({"prior": "signalling", "U": 32, "p_a": 0.02})
     actors = build_actors(settings, build_scenario(settings), [0])
     history, nothing = torch.zeros(1, 32, 4 * actors.encoder.bs_width), torch.zeros(1, 32, dtype=torch.int64)
     history[0, 5, 3 * actors.encoder.bs_width] = history[0, 9, 2 * actors.encoder.bs_width] = (
@@ -155,7 +152,7 @@ def test_with_many_ues_the_untrained_bs_acknowledges_and_is_otherwise_quiet():
 
 
 def test_weights_stored_without_the_bias_to_acknowledge_play_without_it():
-    biased, plain = (resolve({"U": 32, **keys}) for keys in ({}, {"prior.confirm": 0}))
+    biased, plain = (resolve({"prior": "signalling", "U": 32, **keys}) for keys in ({}, {"prior.confirm": 0}))
     scenario = build_scenario(plain)
     stored, loaded = (build_actors(settings, scenario, [0]) for settings in (plain, biased))
     weights = member_weights(stored, 0)
@@ -164,3 +161,14 @@ def test_weights_stored_without_the_bias_to_acknowledge_play_without_it():
     assert not torch.equal(*(x.bs_logits(history, nothing, nothing) for x in (stored, loaded)))
     load_members(loaded, [weights])
     assert torch.equal(*(x.bs_logits(history, nothing, nothing) for x in (stored, loaded)))
+
+
+def test_batches_pass_once_over_the_newest_round_and_then_replay_the_others():
+    replay = Replay(members=1, episodes=12, group=2, slots=3, padding=1)
+    for number in range(4):  # the ring wraps
+        replay.add({"id": 100 * number + torch.arange(12).view(4, 3, 1)})
+    batches = replay.shuffled(Streams.of("test", [0], 1).choice, count=8, size=3)
+    assert [batch.replayed for batch in batches] == [False] * 2 + [True] * 6
+    newest, replayed = (torch.cat([x["id"] for x in part]).flatten().sort()[0] for part in (batches[:2], batches[2:]))
+    assert newest.tolist() == list(range(300, 312))
+    assert replayed.tolist() == [100 * number + n for number in (1, 2, 3) for n in range(12)]

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from emergentmac.api.assembly import build_actors, build_scenario
+from emergentmac.api.checking import check_parts
 from emergentmac.api.mac import MacExperiment
 from emergentmac.core.random import Streams, generator
 from emergentmac.core.rollout import Rollout, play
@@ -21,6 +22,7 @@ from emergentmac.learners.policy import Explorer, Policy
         {"scenario": "bitmap", "kappa": 0.02, "prior": "signalling"},
         {"scenario": "contiguous", "V_DCM": 16, "V_UCM": 2, "control_delay": 2},
         {"scenario": "bitmap", "kappa": 0.2},
+        {"scenario": "bitmap", "kappa": 0.2, "control_delay": 2, "algorithm": "knapsack"},
     ],
     ids=str,
 )
@@ -28,7 +30,8 @@ def test_an_update_sees_the_probabilities_that_were_played_in_every_kind_of_cell
     """So picking DCMs in turn agrees with scoring them at once, and each lines up with its slot and its history."""
     learner, kinds = MacExperiment(small(seeds=2, T=8, episodes=160, **keys)).learner, set()
     for weight in learner.actors.parameters():
-        weight.data += 0.1 * torch.randn(weight.shape, generator=generator("test", 0))
+        weight.data += 0.1 * weight.requires_grad * torch.randn(weight.shape, generator=generator("test", 0))
+    learner.actors.before_round()
     for _ in range(5):
         learner.collect()
         for batch in learner.batches():
@@ -57,21 +60,29 @@ def test_cells_outlive_a_window_and_differ_in_their_conditions(small):
     assert [each.scenario.spec.ues for each in learner.running] == [4, 8, 2]
 
 
+def test_a_large_cell_is_grown_from_a_small_one_and_resumes_exactly(small):
+    settings = small(U=16, p_a=0.04, T=4, episodes=320)
+    learner, played = MacExperiment(settings).learner, []
+    for learner.episodes in range(0, 320, 64):
+        played.append((learner.cells_in_turn()[0].scenario.spec.ues, learner.cells_in_turn()[0].scenario.density))
+    assert played == [(ues, pytest.approx(0.64)) for ues in (4, 8, 16, 16, 16)]
+    assert "algorithm=maddpg_plus" in check_parts(settings)
+
+
 def test_a_window_bootstraps_where_an_episode_ends(small, monkeypatch):
     """With a reward of 1 in every slot, and a critic that says 1 / (1 - discount), only an episode's end surprises."""
-    learner = MacExperiment(small(**{"algorithm.discount": 0.9, "algorithm.batch": 512})).learner
-    for critic in (learner.critic, learner.target):
-        critic.value.weight.data.zero_()
-        critic.value.bias.data.fill_(10)
+    learner = MacExperiment(small(**{"algorithm.discount": 0.9, "algorithm.batch": 512}, prior="signalling")).learner
+    learner.target.value.weight.data.zero_()
+    learner.target.value.bias.data.fill_(10)
     rewards = learner.rewards
     monkeypatch.setattr(learner, "rewards", lambda slots: ((now := rewards(slots)[0]) * 0 + 1, now * 0))
     learner.collect()
-    errors = {learner.is_running(batch): learner.loss(batch)["value"].item() for batch in learner.batches()}
+    errors = {learner.is_running(batch): batch["error"].square().mean().item() for batch in learner.batches()}
     assert errors[True] < 1e-9
     assert errors[False] > 1
 
 
-@pytest.mark.parametrize("keys", [{}, {"scenario": "bitmap"}, {"scenario": "bitmap", "prior": "none"}], ids=str)
+@pytest.mark.parametrize("keys", [{}, {"scenario": "bitmap"}, {"scenario": "bitmap", "network": "grounded"}], ids=str)
 def test_no_input_grows_with_time_even_beside_a_silent_ue(small, keys):
     settings = small(**keys, **{"scenario.averaging_slots": 20})
     scenario = build_scenario(settings).under(load=torch.tensor([[0.0, 1, 1, 1]]))
@@ -90,7 +101,7 @@ def test_no_input_grows_with_time_even_beside_a_silent_ue(small, keys):
 def test_the_bs_knows_what_a_ue_will_need_when_its_grant_arrives(small, delay):
     """With exact reports, and but for what has arrived since."""
     keys = {"V_UCM": 300, "network.reach": 0, "network.stretch": 1, "network.report": 100, "p_a": 0.05}
-    settings = small(scenario="contiguous", U=2, L_SDU=9000, control_delay=delay, T=40, **keys)
+    settings = small(scenario="contiguous", prior="grants", U=2, L_SDU=9000, control_delay=delay, T=40, **keys)
     scenario = build_scenario(settings)
     actors = build_actors(settings, scenario, [0])
     policy, checked = Explorer(actors), 0
@@ -108,7 +119,7 @@ def test_the_bs_knows_what_a_ue_will_need_when_its_grant_arrives(small, delay):
 
 
 def test_an_absent_ue_gets_no_grant(small):
-    settings = small(scenario="contiguous", **{"scenario.session_slots": 5})
+    settings = small(scenario="contiguous", prior="grants", **{"scenario.session_slots": 5})
     scenario = build_scenario(settings)
     for slot in play(scenario, Policy(build_actors(settings, scenario, [0])), Streams.of("test", [0], 16)):
         assert torch.equal(scenario.rbs[slot.dcm.symbol].sum(-1), 8 * slot.bs.present.any(-1))
@@ -116,7 +127,7 @@ def test_an_absent_ue_gets_no_grant(small):
 
 def test_dear_messages_make_the_grants_semi_persistent(small):
     def downlink(kappa):
-        experiment = MacExperiment(small(scenario="bitmap", kappa=kappa))
+        experiment = MacExperiment(small(scenario="bitmap", prior="grants", kappa=kappa))
         return experiment.evaluator.test.score(experiment.player({"seed": 0}))["downlink_kbps"].mean()
 
     assert downlink(0.5) < 0.15 * downlink(0.02)

@@ -8,10 +8,10 @@ import torch
 from emergentmac.analysis.interventions import fitness_of, intervene
 from emergentmac.api.mac import MacExperiment
 from emergentmac.api.settings import resolve
-from emergentmac.core.errors import ConfigError
 from emergentmac.core.random import Streams, generator
 from emergentmac.core.rollout import play
-from emergentmac.learners.grounding import information, probe
+from emergentmac.learners.grounding import PRIORITY_GAIN
+from emergentmac.learners.usage import Usage, information, probe
 from emergentmac.training.trainer import fit
 
 
@@ -22,21 +22,30 @@ def probed(learner):
 
 @pytest.fixture
 def learner(small):
-    keys = {"scenario": "contiguous", "M": 3, "prior": "none", "seeds": 2, "episodes": 10_000}
+    keys = {"scenario": "contiguous", "M": 3, "network": "grounded", "seeds": 2, "episodes": 10_000}
     return MacExperiment(small(**keys, **{"algorithm.round_episodes": 128, "algorithm.batch": 2048})).learner
 
 
-def test_one_switch_chooses_the_learner_the_network_and_the_bonuses():
-    def chosen(**keys):
-        flat = resolve(keys).flat
-        return flat["algorithm"], flat["network"], flat["algorithm.lenient_episodes"] > 0
-
-    assert chosen() == ("maddpg_plus", "set", False)
-    assert chosen(prior="none") == ("mappo", "grounded", True)
-    assert chosen(prior="none", algorithm="maddpg_plus") == ("maddpg_plus", "grounded", True)
-    assert chosen(prior="none", algorithm="maddpg") == ("maddpg", "mlp", False)
-    with pytest.raises(ConfigError, match="Add prior=none"):
-        resolve({"network": "grounded"})
+@pytest.mark.parametrize(
+    ("keys", "chosen"),
+    [
+        ({}, "maddpg_plus grounded none"),
+        ({"scenario": "contiguous"}, "maddpg_plus planner none"),
+        ({"scenario": "bitmap", "kappa": 0.1, "cbler": 0.1}, "maddpg_plus planner none"),
+        ({"scenario": "bitmap", "prior": "grants"}, "knapsack bids grants"),
+        ({"scenario": "bitmap", "algorithm": "knapsack"}, "knapsack bids grants"),
+        ({"scenario": "bitmap", "prior": "signalling"}, "maddpg_plus set signalling"),
+        ({"scenario": "bitmap", "network": "set"}, "maddpg_plus set signalling"),
+        ({"scenario": "bitmap", "mode": "access_learning"}, "maddpg_plus set signalling"),
+        ({"scenario": "bitmap", "mode": "access_learning", "prior": "none"}, "maddpg_plus grounded none"),
+        ({"mode": "access_learning", "algorithm": "maddpg"}, "maddpg mlp none"),
+        ({"algorithm": "mappo", "prior": "none"}, "mappo grounded none"),
+    ],
+    ids=str,
+)
+def test_the_default_learns_from_scratch_and_a_choice_brings_the_rest(keys, chosen):
+    flat = resolve(keys).flat
+    assert [flat["algorithm"], flat["network"], flat["prior"]] == chosen.split()
 
 
 def test_information_has_its_closed_forms():
@@ -72,12 +81,24 @@ def test_each_members_symbols_take_the_features_of_what_they_cause(learner):
     actors.report.data[:, 0, 3] = actors.report.data[:, 1:, 1] = 1
     usage = probed(learner)
     for _ in range(20):
-        actors.ground(usage)
+        Usage(0, 0, actors.measured(usage)).ground()
     assert information(usage.actions_by_dcm).tolist() == pytest.approx([math.log(7)] * 2, abs=0.02)
     assert torch.allclose(encoder.dcm_features, encoder.action_features[codes], atol=1e-3)
     assert torch.equal(encoder.dcm_lengths.argmax(-1), learner.spec.footprint.sum(-1).long()[codes])
     has_data = encoder.ucm_features[..., 0]
     assert has_data[:, [3, 1]].flatten().tolist() == pytest.approx([0, 1, 0, 1], abs=1e-3)
+
+
+def test_a_grant_goes_to_the_highest_priority_among_any_number_of_ues(small):
+    """Picked one after another, the first UE to get it is distributed as a softmax over all UEs and nobody."""
+    actors = MacExperiment(small(U=7)).learner.actors
+    actors.encoder.dcm_lengths.data[0] = torch.tensor([[1.0, 0], [0, 1], [1, 0]])
+    actors.priority.weight.data *= 100
+    trunk = torch.randn(3, 7, 32, generator=generator("test", 0))
+    grant = actors.dcm_bias(torch.zeros(3, 7, actors.encoder.bs_width), trunk)[..., 1].sigmoid()
+    first = grant * torch.nn.functional.pad(1 - grant, (1, -1), value=1).cumprod(-1)
+    priorities = torch.nn.functional.pad(PRIORITY_GAIN * actors.priority(trunk.relu())[..., 0], (0, 1))
+    torch.testing.assert_close(first, priorities.softmax(-1)[:, :-1])
 
 
 def test_penalties_grow_to_their_full_size(small):
@@ -90,7 +111,7 @@ def test_penalties_grow_to_their_full_size(small):
 
 
 def test_a_language_emerges_that_beats_the_thesis_baseline_and_is_needed():
-    brief = {"episodes": 10_000, "algorithm.running": 0, "evaluation.test_episodes": 500}
+    brief = {"episodes": 10_000, "algorithm.running": 0, "evaluation.test_episodes": 500, "evaluation.checks": 4}
     training = MacExperiment(resolve({"prior": "none", **brief}))
     fit(training.learner)
     evaluator = training.evaluator
