@@ -9,14 +9,13 @@ Table = list[list[str]]
 
 
 def folder_of(parent: Path, overrides: str) -> Path:
-    return parent / overrides.replace("=", "-").replace(" ", "_")
+    return parent / "_".join(sorted(overrides.replace("=", "-").replace("[]", "none").split()))
 
 
-def summary_of(parent: Path, overrides: str, *before: str) -> dict:
-    """`before` goes ahead of the overrides on the command line: a plug-in, or `evaluate` and its run."""
+def summary_of(parent: Path, overrides: str) -> dict:
     folder = folder_of(parent, overrides)
     if not (folder / "summary.json").exists():
-        new = [*before, *overrides.split(), "logger=csv", f"out='{folder}'"]
+        new = [*overrides.split(), "logger=csv", f"out='{folder}'"]
         words = ["resume", str(folder)] if folder.exists() else new
         subprocess.run([sys.executable, "-m", "emergentmac", *words], check=True, stdout=sys.stderr)
     return json.loads((folder / "summary.json").read_text())

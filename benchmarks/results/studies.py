@@ -1,75 +1,63 @@
-"""Tables with a row for each run."""
+"""Tables with a row for each cell, on seeds and test episodes that nothing was tuned on."""
 
+import statistics
 from pathlib import Path
 
 from benchmarks.results.runs import Table, fitness, summary_of
 
-SLOTTED = ("sdus_per_tti", "reliability", "collision_rate")
-GRID = ("jfi", "goodput_mbps")
-
-# A study's extra columns, then each run's overrides.
+UNSEEN = "seed=20 evaluation.seed=21"
+MAIN = "scenario=contiguous reward=jfi"
+NO_TRIALS = "evaluation.trials=[]"
+QUICK_START, SWEEP = "scenario=slotted seeds=5", [f"{MAIN} U={ues} seeds=5" for ues in (2, 4, 6, 8)]
 STUDIES = {
-    "crowds": (SLOTTED[1:], ["U=8 p_a=0.08", "U=16 p_a=0.04", "U=32 p_a=0.02", "U=24 p_a=0.02 seed=7"]),
-    "grids": (
-        GRID,
-        [
-            "scenario=contiguous U=4",
-            "scenario=contiguous T=96",
-            "scenario=contiguous U=16",
-            "scenario=contiguous U=32",
-            "scenario=contiguous U=8 M=52",
-            "scenario=contiguous U=5 M=6 density=0.6 seed=7",
-            "scenario=contiguous U=3 M=12 scenario.errors=waterfall scenario.shadowing_db=7.82 seed=8",
-            "scenario=bitmap",
-            "scenario=bitmap cbler=0.1 prior=grants",
-        ],
-    ),
-    "kappa": (
-        ("uplink_kbps", "downlink_kbps"),
-        [
-            *(f"scenario=bitmap prior=signalling kappa={kappa}" for kappa in (0, 0.02, 0.05, 0.1, 0.2, 0.5)),
-            "scenario=bitmap prior=signalling cbler=0.1",
-            *(f"scenario=bitmap prior=grants kappa={kappa}" for kappa in (0.02, 0.05, 0.1)),
-        ],
-    ),
-    "variants": (
-        SLOTTED,
-        [
-            "V_DCM=2 V_UCM=1",
-            "reward.collision_penalty=1",
-            "mode=protocol_learning",
-            "mode=access_learning",
-        ],
-    ),
-    "thesis": (
-        SLOTTED,
-        [
-            "algorithm=maddpg U=2 p_a=0.33 episodes=40000",
-            "algorithm=maddpg_d2rl U=2 p_a=0.33 episodes=40000",
-            "algorithm=jsrl episodes=16000",
-        ],
-    ),
+    "defaults": [QUICK_START, *SWEEP, "scenario=bitmap seeds=3", *(f"{MAIN} U={ues}" for ues in (3, 5, 7))],
+    "objectives": [
+        f"scenario=contiguous reward={reward} U={ues} {NO_TRIALS}"
+        for reward in ("geomean", "goodput", "min")
+        for ues in (4, 8)
+    ],
+    "signalling": [
+        *(
+            f"scenario=bitmap U={ues} {control} {NO_TRIALS}"
+            for control in ("cbler=0.1", "kappa=0.02", "kappa=0.1")
+            for ues in (4, 8)
+        ),
+        f"scenario=bitmap U=8 {NO_TRIALS}",
+        f"scenario=contiguous U=4 V_DCM=16 V_UCM=2 {NO_TRIALS}",
+        f"scenario=contiguous U=8 V_DCM=8 V_UCM=4 {NO_TRIALS}",
+        f"V_DCM=2 V_UCM=1 {NO_TRIALS}",
+        "control_delay=4",
+        "cbler=0.05",
+    ],
+    "scale": [
+        *(f"scenario=contiguous {size} {NO_TRIALS}" for size in ("U=16", "U=32", "U=8 M=52")),
+        "U=16 p_a=0.04",
+        f"U=32 p_a=0.02 {NO_TRIALS}",
+    ],
+    "delay": ["scenario=contiguous reward=delay"],
 }
 
 
-def row(overrides: str, summary: dict, kpis: tuple[str, ...]) -> list[str]:
-    protocols, verdict = summary["protocols"], summary["verdict"]
-    thesis = next(name for name in ("contention_free", "pf") if name in protocols)
-    shown = ("learned", "untrained", thesis, verdict["against"])
-    learned, untrained, published, best = (f"{fitness(summary, name):.3f}" for name in shown)
+def row(parent: Path, cell: str) -> list[str]:
+    summary = summary_of(parent, f"{cell} {UNSEEN}")
+    against, trials = summary["verdict"]["against"], summary["trials"]
+    members = summary.get("population", {}).get("members", [])
+    scores = [member["fitness"] for member in members] or [fitness(summary)]
+    passed = [sum(seed in trial["seeds_passed"] for trial in trials.values()) for seed in range(20, 20 + len(scores))]
+    failures = {name: len(scores) - len(trial["seeds_passed"]) for name, trial in trials.items()}
+    median, best = statistics.median(scores), fitness(summary, against)
     return [
-        f"`{overrides}`",
-        learned,
-        untrained,
-        published,
-        f"{best} `{verdict['against']}`",
-        "{mean:+.4f} ± {ci95:.4f}".format(**verdict["difference"]),
-        f"{summary['train']['seconds']:.0f}",
-        *(f"{protocols['learned'][kpi]['mean']:.4g}" for kpi in kpis),
+        f"`{cell.removesuffix(NO_TRIALS).strip()}`",
+        f"{median:.3f}" + f" ({min(scores):.3f} to {max(scores):.3f})" * (len(scores) > 1),
+        f"{fitness(summary, 'untrained'):.3f}",
+        f"{best:.3f} `{against}`",
+        f"{median / best:.3f}",
+        ", ".join(map(str, passed)) if trials else "",
+        ", ".join(f"`{name}`" + f" ({count})" * (count > 1) for name, count in failures.items() if count),
     ]
 
 
 def study(parent: Path, name: str) -> Table:
-    kpis, runs = STUDIES[name]
-    head = ["Overrides", "Learned", "Untrained", "Thesis's baseline", "Best hand-made", "Difference", "Seconds"]
-    return [[*head, *(f"`{kpi}`" for kpi in kpis)], *(row(run, summary_of(parent, run), kpis) for run in runs)]
+    head = ["Overrides", "Learned", "Untrained", "Best hand-made", "Ratio", "Trials passed", "Failed"]
+    rows = [head, *(row(parent, cell) for cell in STUDIES[name])]
+    return rows if any(each[5] for each in rows[1:]) else [each[:5] for each in rows]

@@ -91,7 +91,7 @@ def protocol_of(run: Path) -> Path:
 
 
 def with_inputs_of_init(settings: JobSettings, given: Iterable[str]) -> JobSettings:
-    """A run that starts from a protocol with the thesis's inputs, as all of 0.3.0's have, keeps to those."""
+    """A run that starts from a protocol with the thesis's inputs, or without priorities, keeps to that."""
     if not settings.run.init:
         return settings
     file = protocol_of(Path(settings.run.init))
@@ -99,9 +99,10 @@ def with_inputs_of_init(settings: JobSettings, given: Iterable[str]) -> JobSetti
         from emergentmac.store.tensors import read_protocol
 
     stored = upgraded(read_protocol(file)["config"])
-    if stored.get("network.averaging_slots") != 0:
-        return settings
-    kept = {"network.averaging_slots", "network.stretch", "prior.standing"} - set(given)
+    kept = {"network.priorities"}
+    if stored.get("network.averaging_slots") == 0:
+        kept |= {"network.averaging_slots", "network.stretch", "prior.standing"}
+    kept -= set(given)
     return resolve(settings.flat | {key: stored[key] for key in kept if key in stored and key in settings.flat})
 
 

@@ -18,6 +18,8 @@ class Heartbeat:
 
     def begin(self, stage: str) -> None:
         self.stage, self.slots = stage, 0
+        if (now := time.monotonic()) - self.shown_at > 1.5 * EVERY_S:  # something else ran since, such as training
+            self.shown_at = now
 
     def __call__(self) -> None:
         self.slots += 1

@@ -139,11 +139,9 @@ class ActorCritic(RunningLearner):
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         super().restore(snapshot)
-        fields = self.replay.fields
-        if "ue" in fields:  # up to release 0.3.0, frames were stored in place of histories
-            for side, lag in (("ue", 0), ("bs", 1)):
-                frames, ages = fields.pop(side), reversed(range(self.actors.memory))
-                fields[f"{side}_history"] = torch.cat([frames.roll(lag + age, 3) for age in ages], dim=-1)
+        for replay in (self.replay, *(cells.replay for cells in self.other_cells())):
+            if "picked" not in replay.fields:  # up to release 0.4.0, slots were stored in another form
+                replay.fields, replay.added = {}, 0
 
     def less_group_mean(self, values: Tensor) -> Tensor:
         """Take off what the episodes of a group have in common, which is luck: [B, ...]."""

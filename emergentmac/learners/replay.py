@@ -72,8 +72,7 @@ class Replay:
         return {"fields": self.fields, "added": self.added}
 
     def load(self, state: dict[str, Any], device: torch.device) -> None:
-        """Up to release 0.3.0, the name of a stored probability ended in `_chance`."""
-        self.fields = {name.replace("_chance", "_prob"): x.to(device, copy=True) for name, x in state["fields"].items()}
+        self.fields = {name: x.to(device, copy=True) for name, x in state["fields"].items()}
         self.added = state["added"]
 
 

@@ -48,8 +48,8 @@ def test_flags_print_and_run_nothing(cli):
     assert "V_UCM: ${mac.add:${M},1}" in cli.ok("scenario=bitmap", "--cfg", "job").out
     assert yaml.safe_load(cli.ok("U=3", "-c", "hydra").out)["hydra"]["overrides"]["task"] == ["U=3"]
     assert {"hydra", "U"} <= yaml.safe_load(cli.ok("--cfg", "all").out).keys()
-    assert yaml.safe_load(cli.ok("--cfg", "job", "-p", "network").out)["name"] == "set"
-    assert "algorithm: mappo" in cli.ok("prior=none", "--info", "defaults-tree").out
+    assert yaml.safe_load(cli.ok("--cfg", "job", "-p", "network").out)["name"] == "grounded"
+    assert "algorithm: knapsack" in cli.ok("scenario=bitmap", "prior=grants", "--info", "defaults-tree").out
     assert not list(Path().iterdir())
 
 
@@ -63,9 +63,9 @@ def test_tab_completion(cli, monkeypatch, typed, expected):
 
 
 def test_no_value_chooses_the_learner(cli):
-    assert {job["algorithm"] for job in configs(cli, "scenario=bitmap", "-m", "kappa=0,0.02")} == {"knapsack"}
+    assert {job["algorithm"] for job in configs(cli, "scenario=bitmap", "-m", "kappa=0,0.02")} == {"maddpg_plus"}
     jobs = configs(cli, "scenario=bitmap", "-m", "prior=grants,signalling,none")
-    assert [job["algorithm"] for job in jobs] == ["knapsack", "maddpg_plus", "mappo"]
+    assert [job["algorithm"] for job in jobs] == ["knapsack", "maddpg_plus", "maddpg_plus"]
     folder = mine(experiment__a="defaults: [override /algorithm: maddpg_plus, override /prior: none]")
     assert (
         configs(cli, *folder, "experiment=a")[0].items() >= {"algorithm": "maddpg_plus", "network": "grounded"}.items()

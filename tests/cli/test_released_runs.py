@@ -1,6 +1,6 @@
 """Run folders that earlier releases wrote must stay usable.
 
-Each cell was trained with `TINY` and its own keys, and 16 replay episodes where it has a buffer.
+Each cell was trained with `TINY` and its own keys, and a small buffer where it has one. Those of 0.4.0 are `running*`.
 """
 
 import shutil
@@ -19,11 +19,13 @@ RUNS = {
     "from_scratch": ("U=2", "prior=none", "algorithm=maddpg_plus", "network=set"),
     "mappo": ("U=2", "algorithm=mappo", "scenario=bitmap", "M=3", "kappa=0.05"),
     "maddpg": ("U=2", "algorithm=maddpg"),
-    "grounded": ("U=2", "prior=none"),
-    "crowded": ("U=8",),
-    "knapsack": ("U=2", "scenario=contiguous", "M=3"),
-    "signalling": ("U=2",),
-    "scratch": ("U=2", "scenario=bitmap", "M=2", "prior=none", "algorithm.group=8"),
+    "grounded": ("U=2",),
+    "crowded": ("U=8", "prior=signalling"),
+    "knapsack": ("U=2", "scenario=contiguous", "M=3", "algorithm=knapsack"),
+    "signalling": ("U=2", "prior=signalling"),
+    "scratch": ("U=2", "scenario=bitmap", "M=2", "network=grounded", "algorithm.group=8"),
+    "running": ("U=2",),
+    "running_knapsack": ("U=2", "scenario=contiguous", "M=3", "algorithm=knapsack"),
 }
 IMPROVED = ("round_robin", "max_rate", "alpha_fair", "alpha_fair_coarse")
 """They now allow for failed blocks."""
@@ -31,7 +33,7 @@ IMPROVED = ("round_robin", "max_rate", "alpha_fair", "alpha_fair_coarse")
 
 @pytest.fixture(autouse=True)
 def released(cli):
-    for release in ("0.1.0", "0.2.0", "0.3.0"):
+    for release in ("0.1.0", "0.2.0", "0.3.0", "0.4.0"):
         shutil.unpack_archive(Path(__file__).with_name(f"runs_{release}.zip"), "old")
     for config in Path("old").rglob("config.yaml"):
         if "evaluation.checks" in (text := config.read_text()):  # or each test would spend its time in the trials
@@ -48,7 +50,8 @@ def test_run_scores_as_it_did_and_trains_on(cli, no_reports, name):
     stored, rows = cli.summary(run), cli.rows(run / "metrics.csv")
     cli.ok("evaluate", run, "logger=csv", "out=again")
     again = means(cli.summary("again"))
-    again |= {(who, "delay_ttis"): x for (who, kpi), x in again.items() if kpi == "received_delay_ttis"}
+    if not name.startswith("running"):
+        again |= {(who, "delay_ttis"): x for (who, kpi), x in again.items() if kpi == "received_delay_ttis"}
     same = {key: x for key, x in means(stored).items() if key[0] not in IMPROVED}
     assert {key: again[key] for key in same} == pytest.approx(same, abs=1e-4)
 

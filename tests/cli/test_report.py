@@ -146,8 +146,8 @@ def test_verb_writes_every_figure_and_table_without_torch(cli, copy):
         assert (run / f"report/{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (run / f"report/{name}.png").read_bytes().startswith(b"\x89PNG")
     for name in ("results", "seeds", "kpis"):
-        assert "learner MADDPG+, prior signalling" in (run / f"report/{name}.tex").read_text()
-        assert cli.rows(run / f"report/{name}.csv")[0].items() >= {"learner": "MADDPG+", "prior": "signalling"}.items()
+        assert "learner MADDPG+, prior none" in (run / f"report/{name}.tex").read_text()
+        assert cli.rows(run / f"report/{name}.csv")[0].items() >= {"learner": "MADDPG+", "prior": "none"}.items()
     row, fitness = cli.rows(run / "report/results.csv")[0], cli.summary(run)["protocols"]["learned"]["fitness"]
     assert (float(row["fitness"]), float(row["fitness_ci95"])) == (fitness["mean"], fitness["ci95"])
 

@@ -93,7 +93,7 @@ def test_a_released_protocol_passes_where_it_worked(released):
         ({}, {"U": 8, "p_a": 0.08}),
         ({}, {"U": 6, "p_a": 0.1}),
         ({}, {"U": 2, "p_a": 0.2}),
-        ({"prior": "none"}, {}),
+        ({}, {}),
         (GRID, JAKES),
         (JFI, UNEVEN),
         (JFI, UNEVEN | {"U": 2, "L_SDU": 3564}),
