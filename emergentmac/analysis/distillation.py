@@ -51,17 +51,20 @@ def distil(episodes: Episodes, protocol: Protocol, persistent: Persistence) -> R
     target = float(fitness_of(episodes, protocol).mean())
     tables = tables_of(played, spec, protocol.vocabulary.downlink)
 
+    def fitness(rules: Rules) -> float:
+        return float(fitness_of(episodes, rules).mean())
+
     def merit(rules: Rules) -> float:
-        lost = max(0.0, target - float(fitness_of(episodes, rules).mean())) / max(abs(target), 0.01)
+        lost = max(0.0, target - fitness(rules)) / max(abs(target), 0.01)
         size = sum(RULE + CONDITION * len(rule.when) for _, rule in _each(rules))
         return AGREEMENT * sum(share or 0.0 for share in agreement(rules, played).values()) - lost - size
 
     lists = {part: Imitation(played, part, tables).plain() for part in ("action", "ucm")}
-    rules = _with_bs(Rules(protocol.vocabulary, persistent, tables, lists), played, merit)
+    rules = _with_bs(Rules(protocol.vocabulary, persistent, tables, lists), played, merit, fitness)
     return _pruned(rules, merit, SLOTS_FOR_SHORTENING // spec.slots)
 
 
-def _with_bs(ues: Rules, played: Record, merit: Merit) -> Rules:
+def _with_bs(ues: Rules, played: Record, merit: Merit, fitness: Merit) -> Rules:
     """The best of several BSs: one sends set symbols, and the others grant, by UE or in another order."""
     bs = Imitation(played, "dcm", ues.tables)
 
@@ -72,10 +75,13 @@ def _with_bs(ues: Rules, played: Record, merit: Merit) -> Rules:
     ranked = [name.removesuffix(".rank") for name in played.bs if name.endswith(".rank")]
     orders = ["ue", "turn", "-ucm", *ranked, *(f"-{name}" for name in ranked)]
 
-    def best_ordered(rules: Rules) -> Rules:
-        return max((replace(rules, tables=replace(ues.tables, order=order)) for order in orders), key=merit)
+    def best_ordered(rules: Rules, by: Merit = merit) -> Rules:
+        return max((replace(rules, tables=replace(ues.tables, order=order)) for order in orders), key=by)
 
     reordered, simple = best_ordered(granting), [best_ordered(grown(rules)) for rules in bs.serving_requests()]
+    if serving := bs.serving_backlogs():
+        tables = best_ordered(grown(serving[len(serving) // 2]), fitness).tables
+        simple.append(max((replace(grown(rules), tables=tables) for rules in serving), key=fitness))
     if reordered.tables.order == "ue":
         return max(plain, granting, *simple, key=merit)
     bs.tables = reordered.tables

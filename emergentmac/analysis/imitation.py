@@ -50,7 +50,17 @@ def tables_of(played: Record, spec: Spec, dcms: int) -> Tables:
     grant = [[widest_within(first, count) for count in sizes] for first in sizes]
     size, first = (x[played.meant("dcm")] for x in (covers.sum(-1), covers.byte().argmax(-1)))
     by_ue, by_size = (int((first_units(size, way) == first)[size > 0].sum()) for way in (False, True))
-    return Tables(actions, reports[1:], grant, covers.sum(-1).tolist(), otherwise, largest_first=by_size > by_ue)
+    asked = _asked(played, spec, len(units))
+    return Tables(actions, reports[1:], grant, covers.sum(-1).tolist(), otherwise, "ue", by_size > by_ue, asked)
+
+
+def _asked(played: Record, spec: Spec, units: int) -> list[int]:
+    """For each UCM, the units that three in four of its senders still need after their action, up to two bands."""
+    footprint, ucm = spec.footprint.cpu(), played.meant("ucm")
+    rbs = (played.ue["level"] - footprint.sum(-1)[played.chosen["action"]]).double()
+    need = (rbs * units / max(1, footprint.shape[1])).ceil().clamp(0, 2 * units)
+    senders = (need[ucm == symbol] for symbol in range(int(ucm.max()) + 1))
+    return [int(each.quantile(0.25)) if len(each) else 0 for each in senders]
 
 
 def _acknowledges(played: Record, tables: Tables) -> Tensor:
@@ -98,6 +108,12 @@ class Imitation:
         sizes = [size for size in units.argsort(descending=True).tolist()[:2] if units[size] and self.tables.units > 1]
         grants = (Outcome("grant", size) for size in sizes)
         return [[Rule((Condition("ucm", ">=", 1),), grant), Rule((), grant)] for grant in grants]
+
+    def serving_backlogs(self) -> list[list[Rule]]:
+        """On a band, schedulers that grant what is asked for, up to a limit, and deal what is left to the others."""
+        sizes = sorted({-(-self.tables.units * eighths // 8) for eighths in range(1, 9)})
+        pairs = [(most, rest) for most in sizes for rest in sizes[:2] if self.tables.units > 1]
+        return [[Rule((), Outcome("serve", most)), Rule((), Outcome("grant", rest))] for most, rest in pairs]
 
     def _errors(self, rules: Sequence[Rule]) -> float:
         decision = self._decide(rules)

@@ -1,8 +1,7 @@
 """A protocol made of three short lists of rules: for a UE's action, its UCM and the BS's DCMs."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from emergentmac.analysis.conditions import Condition, Conditions, holds, in_words
 from emergentmac.analysis.facts import Facts, Memory, Persistence
-from emergentmac.analysis.wording import action_name, spans
+from emergentmac.analysis.wording import action_name, table_in_words
 from emergentmac.core.protocol import UNSENT, BsFrame, Protocol, UeFrame, Vocabulary, unless_zero
 from emergentmac.core.random import Draws
 from emergentmac.core.scenario import Scenario
@@ -23,15 +22,16 @@ PARTS = ("action", "ucm", "dcm")
 class Outcome(NamedTuple):
     """What a rule does: `choose` an action or symbol, or `look_up` one in the part's table.
 
-    The BS may also `grant` so many units of the band, or `renew` a UE's last grant at the same size.
+    The BS may also `grant` so many units of the band, `renew` a UE's last grant at the same size, or `serve`
+    a UE with what its UCM asks for, less its last grant, up to so many units.
     """
 
-    kind: Literal["choose", "look_up", "grant", "renew"]
+    kind: Literal["choose", "look_up", "grant", "renew", "serve"]
     value: int = 0
 
     @property
     def grants(self) -> bool:
-        return self.kind in ("grant", "renew")
+        return self.kind in ("grant", "renew", "serve")
 
 
 class Rule(NamedTuple):
@@ -50,10 +50,11 @@ class Tables:
     otherwise: dict[str, int]  # each part's choice where no rule applies
     order: str = "ue"  # the fact by which the BS serves UEs, lowest first; highest first after a "-"
     largest_first: bool = False  # how grants are laid side by side; otherwise by UE
+    asked: list[int] = field(default_factory=list)  # the units that each UCM asks for
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:
-        return {name: torch.tensor(getattr(self, name)) for name in ("action", "ucm", "grant", "size")}
+        return {name: torch.tensor(getattr(self, name)) for name in ("action", "ucm", "grant", "size", "asked")}
 
     @property
     def units(self) -> int:
@@ -63,6 +64,9 @@ class Tables:
         """The choice that an outcome makes, or the units that it grants."""
         if outcome.kind in ("choose", "grant"):
             return outcome.value
+        if outcome.kind == "serve":
+            asked, size = (self.tensors[name].to(facts["ucm"].device) for name in ("asked", "size"))
+            return (asked[facts["ucm"].clamp(max=len(asked) - 1)] - size[facts["dcm"]]).clamp(0, outcome.value)
         table, key = self.tensors["size" if part == "dcm" else part], facts["level" if part == "ucm" else "dcm"]
         return table.to(key.device)[key.clamp(max=len(table) - 1)]
 
@@ -156,17 +160,18 @@ class Rules(Protocol):
         if outcome.kind == "choose":
             return action_name(scenario, outcome.value) if part == "action" else f"send {outcome.value}"
         if outcome.kind == "look_up":
-            top, levels = len(self.tables.ucm) - 1, defaultdict(list)
-            for level, symbol in enumerate(self.tables.ucm):
-                levels[symbol].append(level)
-            report = "send " + "; ".join(f"{symbol} at level {spans(each, top)}" for symbol, each in levels.items())
+            report = f"send {table_in_words(self.tables.ucm, 'at level', len(self.tables.ucm) - 1)}"
             return report if part == "ucm" else "do what the DCM stands for"
         if outcome.kind == "renew":
             return "grant as much as before, or what is left"
         if self.tables.units == 1:
             return f"grant (send {self.tables.grant[0][1]}), unless another UE has it"
         unit = "RB" if isinstance(scenario, Grid) and max(scenario.units) == 1 else "RB group"
-        return f"grant {outcome.value} {unit}{'s' * (outcome.value > 1)}, or what is left"
+        size = f"{outcome.value} {unit}{'s' * (outcome.value > 1)}"
+        if outcome.kind == "serve":
+            asked = table_in_words(self.tables.asked, "for UCM")
+            return f"grant what the UE asks for ({asked}) less its last grant, up to {size}"
+        return f"grant {size}, or what is left"
 
     def as_json(self) -> dict[str, Any]:
         return {

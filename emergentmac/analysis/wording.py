@@ -16,6 +16,12 @@ def spans(numbers: Sequence[int], highest: int | None = None) -> str:
     return ", ".join(f"{run[0]}{end}" for run, end in zip(runs, ends, strict=True))
 
 
+def table_in_words(table: Sequence[int], key: str, highest: int | None = None) -> str:
+    """Each value with its places, as `5 at level 0; 7 at level 1-3`."""
+    places = {value: [place for place, each in enumerate(table) if each == value] for value in table}
+    return "; ".join(f"{value} {key} {spans(each, highest)}" for value, each in places.items())
+
+
 def _rbs(scenario: Grid, action: int) -> str:
     rbs = scenario.spec.footprint[action].nonzero().flatten().tolist()
     return f"RB{'s' * (len(rbs) > 1)} {spans(rbs)}"

@@ -153,7 +153,7 @@ def _interventions(explanation: Explanation) -> Part:
 
 def _order(rules: Explanation) -> str:
     """In which the BS's rules serve the UEs, if they grant."""
-    if not any(rule["then"][0] in ("grant", "renew") for rule in rules["protocol"]["lists"]["dcm"]):
+    if not any(rule["then"][0] in ("grant", "renew", "serve") for rule in rules["protocol"]["lists"]["dcm"]):
         return ""
     order = rules["protocol"]["tables"]["order"]
     fact = order.lstrip("-")

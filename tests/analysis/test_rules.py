@@ -77,6 +77,13 @@ def test_grants_go_by_rule_then_in_turn_and_never_overlap():
     assert decision.choice.tolist() == [[99, 1, 12, 31]]
 
 
+def test_a_ue_is_served_what_it_asks_for_less_its_last_grant_up_to_a_limit():
+    tables = Tables([0], [0], [[0] * 9] * 9, [0, 2], {"dcm": 0}, asked=[0, 3, 16])
+    facts = {"ucm": torch.tensor([[0, 1, 2, 1]]), "dcm": torch.tensor([[0, 1, 1, 0]])}
+    decision = decide("dcm", [(facts["ucm"] >= 0, Outcome("serve", 5))], tables, facts)
+    assert decision.granted.tolist() == [[0, 1, 5, 2]]
+
+
 @pytest.mark.parametrize(("kind", "largest_first"), [("alpha_fair", False), ("alpha_fair_coarse", True)])
 def test_rules_lay_grants_out_as_the_protocol_does(small, kind, largest_first):
     evaluator = MacExperiment(small(scenario="contiguous", V_DCM=16, T=12)).evaluator
