@@ -17,7 +17,7 @@ AGILERL |= {"lr": 3e-3, "tau": 0.05, "discount": 0.9, "noise": 0.1}
 EPISODES_ALONE = {"network.averaging_slots": 0}
 """As the peers train, and as releases up to 0.3.0 did."""
 
-RACE_S = 30
+RACE_S = 45
 RACERS = {
     "Compiled MAPPO": ("jax_mappo:race", JAX),
     "`emergentmac`": ("commands:race", {}),
@@ -28,7 +28,7 @@ ROUNDS = {"network": "set", "network.width": 32, "algorithm.round_episodes": 256
 MAPPO = {"algorithm": "mappo", "prior": "none", "algorithm.passes": 1} | ROUNDS | EPISODES_ALONE
 THESIS_ROUNDS = {"network.width": 64, "algorithm.round_episodes": 32, "algorithm.batch": 1024, "algorithm.updates": 8}
 
-SAME_WORK_S = 5
+SAME_WORK_S = 3
 SAME_WORK = {
     "MAPPO, against the compiled MAPPO": ("jax_mappo:race", JAX | {"listening": 0, "telling": 0}, MAPPO),
     "MAPPO, against BenchMARL": ("benchmarl_mappo:race", BENCHMARL, MAPPO),
@@ -44,11 +44,12 @@ EARLIER = {
     "MADDPG+ in `contiguous`": {"scenario": "contiguous", "algorithm": "maddpg_plus", "prior": "signalling"}
     | {"algorithm.updates": 6, **ROUNDS, **EPISODES_ALONE},
     "MAPPO": MAPPO,
-    "The thesis's D2RL": {"algorithm": "maddpg_d2rl", "network.depth": 4} | THESIS_ROUNDS,
+    "The thesis's D2RL": {"algorithm": "maddpg_d2rl", "network.depth": 4, "algorithm.samples": "soft"}
+    | {"algorithm.teammates": "replay", "algorithm.target_choices": "sampled", **THESIS_ROUNDS},
 }
 """For this checkout and an earlier one. The keys fix the work, since defaults change."""
 
-COMMANDS = {"scenario=contiguous reward=jfi -m U=2,4,6,8": 180, "": 40}
+COMMANDS = {"scenario=contiguous reward=jfi -m U=2,4,6,8": 180, "": 60}
 """The main command and the quick start, with their limits in seconds."""
 
 FAIRNESS = {"scenario": "contiguous", "reward": "jfi"}

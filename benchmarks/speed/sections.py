@@ -30,8 +30,8 @@ def spread(values: Iterable[float], show: Callable[[float], str]) -> str:
     return show(median(values)) + (f" ({show(values[0])} to {show(values[-1])})" if values[0] < values[-1] else "")
 
 
-def seeded(function: str, keys: dict) -> list[Job]:
-    return [Job(function, keys | {"seed": seed}) for seed in plan.SEEDS]
+def seeded(function: str, keys: dict, first: int = 0) -> list[Job]:
+    return [Job(function, keys | {"seed": first + seed}) for seed in plan.SEEDS]
 
 
 RACES = {
@@ -99,7 +99,7 @@ def earlier(checkout: Path) -> Section:
     later = {key for key in plan.EPISODES_ALONE if key.rpartition(".")[2] not in known}
     pairs: Pairs = {}
     for name, keys in plan.EARLIER.items():
-        ours = seeded("ours:race", keys | UNTIL_CAP)
+        ours = seeded("ours:race", keys | UNTIL_CAP, len(plan.SEEDS))  # not `same_work`'s, which ran at another time
         theirs = [Job(x.function, {key: x.keys[key] for key in x.keys if key not in later}, checkout) for x in ours]
         pairs[name] = ours, theirs
     return side_by_side("The earlier checkout", pairs)
