@@ -2,7 +2,7 @@
 study:
   title: "Figure 3.5: vocabulary sizes on one channel"
   quick: algorithm=maddpg_plus prior=none network.averaging_slots=0 seeds=2 episodes=16000
-  thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000
+  thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000 evaluation.trials=[]
   arms:
     grid:
       runs: V_DCM=1,2,3,4 V_UCM=1,2,3

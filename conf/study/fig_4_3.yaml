@@ -4,7 +4,7 @@ defaults:
 study:
   title: "Figure 4.3: scheduling under more traffic"
   quick: algorithm=maddpg_plus prior=signalling network.averaging_slots=0 seeds=2 episodes=12000
-  thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000
+  thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000 evaluation.trials=[]
   arms:
     traffic:
       runs: p_a=0.15,0.3,0.6 density=0.25,0.5,0.75,1,1.25,1.5

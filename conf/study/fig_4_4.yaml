@@ -4,7 +4,7 @@ defaults:
 study:
   title: "Figure 4.4: scheduling more RBs, and more UEs"
   quick: algorithm=maddpg_plus prior=signalling network.averaging_slots=0 seeds=2 episodes=12000
-  thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000
+  thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000 evaluation.trials=[]
   arms:
     RBs:
       runs: M=2,4,6,8,10,12

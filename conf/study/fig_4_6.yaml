@@ -10,7 +10,7 @@ study:
   quick: >
     algorithm=maddpg_plus prior=none network.averaging_slots=0 seeds=1 episodes=5120 evaluation.checks=10
     algorithm.round_episodes=64 algorithm.replay_episodes=64 algorithm.updates=2
-  thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000
+  thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000 evaluation.trials=[]
   arms:
     Uplink:
       runs: V_UCM=1,2,4,8,12,16

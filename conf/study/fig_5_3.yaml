@@ -4,7 +4,7 @@ defaults:
 study:
   title: "Figure 5.3: the price of signalling"
   quick: algorithm=maddpg_plus prior=signalling network.averaging_slots=0 seeds=2 episodes=16000
-  thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000
+  thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000 evaluation.trials=[]
   arms:
     Intermittent:
       runs: kappa=0,0.02,0.05,0.1,0.2,0.5

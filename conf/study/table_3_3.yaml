@@ -2,7 +2,7 @@
 study:
   title: "Table 3.3: profiles of protocols on one channel"
   quick: algorithm=maddpg_plus prior=none seeds=3 episodes=16000
-  thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000
+  thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000 evaluation.trials=[]
   arms:
     Protocol emergence: {runs: mode=emergence, quick: network.averaging_slots=0}
     Protocol learning: {runs: mode=protocol_learning, quick: network.averaging_slots=0}
