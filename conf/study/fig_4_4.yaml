@@ -3,7 +3,9 @@ defaults:
   - override /scenario: contiguous
 study:
   title: "Figure 4.4: scheduling more RBs, and more UEs"
-  quick: algorithm=maddpg_plus prior=signalling network.averaging_slots=0 seeds=2 episodes=12000
+  quick: >
+    algorithm=maddpg_plus prior=none network.averaging_slots=0 seeds=1 episodes=15000
+    evaluation.checks=5 evaluation.trials=[] evaluation.baselines=[pf,alpha_fair]
   thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000 evaluation.trials=[]
   arms:
     RBs:

@@ -8,8 +8,8 @@ study:
   title: "Figure 4.6: vocabulary sizes for scheduling"
   # Episodes are four times as long as usual, so a round has a quarter as many.
   quick: >
-    algorithm=maddpg_plus prior=none network.averaging_slots=0 seeds=1 episodes=5120 evaluation.checks=10
-    algorithm.round_episodes=64 algorithm.replay_episodes=64 algorithm.updates=2
+    algorithm=maddpg_plus prior=none network.averaging_slots=0 seeds=1 episodes=3840 algorithm.round_episodes=128
+    evaluation.checks=5 evaluation.trials=[] evaluation.baselines=[pf,alpha_fair]
   thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000 evaluation.trials=[]
   arms:
     Uplink:

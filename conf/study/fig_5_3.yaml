@@ -3,7 +3,9 @@ defaults:
   - override /scenario: bitmap
 study:
   title: "Figure 5.3: the price of signalling"
-  quick: algorithm=maddpg_plus prior=signalling network.averaging_slots=0 seeds=2 episodes=16000
+  quick: >
+    algorithm=maddpg_plus prior=none network.averaging_slots=0 seeds=1 episodes=15000
+    evaluation.checks=5 evaluation.trials=[] evaluation.baselines=[pf,alpha_fair,static]
   thesis: algorithm=maddpg_d2rl seeds=8 episodes=100000 evaluation.trials=[]
   arms:
     Intermittent:
