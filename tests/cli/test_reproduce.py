@@ -86,7 +86,7 @@ def test_budgets_are_the_published_and_the_short_procedure(name):
     assert values(thesis, "algorithm") <= {"maddpg", "maddpg_d2rl", "jsrl"}
     assert [values(thesis, key) for key in ("seed", "episodes", "prior")] == [set(range(8)), {100_000}, {"none"}]
     assert ("maddpg_plus" in values(quick, "algorithm")) == (name != "fig_3_4")
-    assert values(quick, "prior") == {"signalling" if name in ("fig_4_3", "fig_4_4", "fig_4_5", "fig_5_3") else "none"}
+    assert values(quick, "prior") == {"none"}
     assert sum(trial.settings.seconds(trial.settings.run.episodes) for trial in quick) < 2 * 30 * 60
 
 
