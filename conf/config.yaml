@@ -18,7 +18,6 @@ seed: 0  # the first seed
 seeds: 1  # protocols to train, from consecutive seeds; the fittest is `learned`
 init: null  # a run whose protocol is the starting point
 device: cpu  # torch device: cpu, cuda, cuda:N or mps
-precision: auto  # of hidden layers in a MAC learner's updates; auto is bfloat16 on a processor with instructions for it
 threads: 1  # torch threads in a job
 memory_gb: 8.0  # a job that would need more memory than this is refused
 

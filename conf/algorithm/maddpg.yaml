@@ -29,6 +29,7 @@ algorithm:
   reward_scale: 1.0  # factor on the rewards, after any standardising
   gradient_steps: 1  # gradient steps, each on a new batch, in an update
   gradient_clip: 0.5  # greatest norm of a network's gradient
+  precision: auto  # of the hidden layers in an update; auto is bfloat16 on a processor with instructions for it
 
 reward:
   form: ${mac.by:reward,{delivery:difference,else:running}}  # as the thesis pays it

@@ -11,7 +11,6 @@ import torch
 
 from emergentmac.api.assembly import build_actors, build_baselines, build_scenario, check_fits
 from emergentmac.config.mac import Settings
-from emergentmac.core.device import update_dtype
 from emergentmac.core.errors import ConfigError
 from emergentmac.core.experiment import Experiment, Results, Stored
 from emergentmac.core.protocol import Protocol
@@ -69,7 +68,6 @@ class MacExperiment(Experiment[Settings]):
             ic_bonus=settings.reward.ic_bonus,
             ir_bonus=settings.reward.ir_bonus,
             offset=settings.evaluation.offset,
-            dtype=update_dtype(run),
         )
         if isinstance(algorithm := settings.algorithm, SetLearnerSettings):
             if algorithm.running and actors.averaging:

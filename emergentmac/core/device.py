@@ -19,9 +19,7 @@ def prepare_torch(run: RunSettings) -> None:
     check_device(run)
 
 
-def update_dtype(run: RunSettings) -> torch.dtype:
+def update_dtype(precision: str, device: torch.device) -> torch.dtype:
     """Of the hidden layers in an update. Weights, losses and play are always float32."""
-    if run.precision != "auto":
-        return torch.bfloat16 if run.precision == "bfloat16" else torch.float32
-    native = run.device == "cpu" and torch.cpu._is_avx512_bf16_supported()  # elsewhere it is emulated, and slower
-    return torch.bfloat16 if native else torch.float32
+    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()  # elsewhere it is emulated, and slower
+    return torch.bfloat16 if precision == "bfloat16" or (precision == "auto" and native) else torch.float32

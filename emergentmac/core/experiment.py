@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from emergentmac.core.errors import ConfigError
 from emergentmac.core.settings import Flat, Group, within
@@ -33,7 +33,6 @@ class RunSettings(Group):
     seeds: int = within(1, 64)
     init: str | None
     device: str
-    precision: Literal["auto", "bfloat16", "float32"]
     threads: int = within(1, 256)
     memory_gb: float = within(0.1, 10_000)
 

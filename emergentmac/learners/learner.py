@@ -35,7 +35,6 @@ class Task:
     ic_bonus: float
     ir_bonus: float
     offset: int  # of IC and IR
-    dtype: torch.dtype = torch.float32  # of the hidden layers in an update
     in_round: Callable[[int], "Task"] | None = None  # where the cell changes, the task after that many episodes
     running: Sequence["Task"] = ()  # the cells that keep running, which take turns
     smaller: Sequence["Task"] = ()  # the cells through which training grows to this one

@@ -272,6 +272,7 @@ class MaddpgSettings(ReplaySettings):
     reward_scale: float = within(1e-6, 1e6)
     gradient_steps: int = within(1, 100)
     gradient_clip: float = within(1e-6, 1e30)
+    precision: Literal["auto", "bfloat16", "float32"]
 
     def updates_for(self, slots: int) -> int:
         return self.gradient_steps * super().updates_for(slots)

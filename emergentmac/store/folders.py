@@ -267,7 +267,9 @@ def job_names(swept: Sequence[Flat]) -> list[str]:
 
 def upgraded(config: Flat) -> Flat:
     """A stored run's values, with each key that its release lacked at the value that does what that release did."""
-    then: Flat = {"precision": "float32"}
+    then: Flat = {}
+    if "algorithm.samples" in config:
+        then |= {"algorithm.precision": "float32"}
     if "algorithm.clip" in config:  # MADDPG+, MAPPO or the knapsack, under any name
         then |= {"network.averaging_slots": 0.0, "algorithm.running": 0.0, "algorithm.growth_share": 0.0}
     if "algorithm.steps" in config:

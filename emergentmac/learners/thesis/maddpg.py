@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from emergentmac.core.device import update_dtype
 from emergentmac.core.random import Draws
 from emergentmac.core.rollout import Slot
 from emergentmac.learners.layers import marks, over_options
@@ -48,7 +49,7 @@ class Maddpg(Learner):
     def __init__(self, task: Task, settings: MaddpgSettings) -> None:
         super().__init__(task, settings)
         assert isinstance(task.network, MlpSettings)
-        actors = self.actors
+        actors, self.precision = self.actors, update_dtype(settings.precision, self.spec.footprint.device)
         self.heads = actors.ue_heads | actors.bs_heads
         self.learned = [head for head in self.heads if head.partition(".")[0] in task.learned]
         frames = actors.memory * (actors.encoder.ue_width + actors.encoder.bs_width)
@@ -139,7 +140,7 @@ class Maddpg(Learner):
         return terms
 
     def frames(self, batch: Batch, shift: int) -> list[Tensor]:
-        return [batch.history(side, self.actors.memory, shift).to(self.task.dtype) for side in ("ue", "bs")]
+        return [batch.history(side, self.actors.memory, shift).to(self.precision) for side in ("ue", "bs")]
 
     def logits(self, actors: FlatActors, frames: list[Tensor]) -> dict[str, Tensor]:
         """Of the heads that are learned."""
