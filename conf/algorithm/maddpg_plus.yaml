@@ -17,11 +17,11 @@ algorithm:
   updates: ${mac.ceil:${mac.div:${mac.mul:${mac.by:network,{set:24,else:28}},${.round_episodes}},${.batch}}}
   replay_episodes: ${mac.mul:${mac.by:network,{set:1,else:4}},${.round_episodes}}  # episodes that the replay buffer holds
   tau: 0.2  # share by which the target networks move in an update
-  # entropy bonus at the start; it falls tenfold. In slotted it is paid for idle UEs too
+  # entropy bonus at the start; it falls tenfold
   entropy: ${mac.by:scenario,{slotted:${mac.mul:0.02,${mac.min:1,${mac.div:4,${U}}}},else:0.2}}
   clip: 0.2  # share by which a stored choice's probability may move before it stops counting
-  listening: 0.0  # bonus for positive listening, per nat by which a DCM sways a UE's action
-  telling: 0.0  # bonus for positive signalling, per nat that a UCM shares with the buffer level
+  listening: 0.0  # bonus for positive listening
+  telling: 0.0  # bonus for positive signalling
   bonus_share: 1.0  # share of the budget over which those two bonuses fade to nothing
   # share of a round that is played on cells that keep running; the rest are episodes from empty buffers
   running: 0.5
@@ -29,7 +29,7 @@ algorithm:
   growth_share: 0.0  # share of the budget over which the cell's UEs are doubled, from about four up to U
   fewest_ues: null  # draw each round's UEs from this many up to U (null: always U)
   lightest_load: 1.0  # draw each round's load from this share of the cell's up to all of it
-  steps: ${mac.by:network,{planner:2.5,else:3.5}}  # slots of real reward in a return
+  steps: ${mac.by:network,{planner:2.5,else:3.5}}  # mean length of a TD(lambda) return, in slots
   warmup: 6  # first updates, which train the critic alone
   advantage_weight: 1.0  # weight of the critic's advantages against its values
   # actors see advantages over their spread in the batch, as MAPPO's do

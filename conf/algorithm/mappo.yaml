@@ -1,5 +1,5 @@
 # @package _global_
-# Multi-agent PPO, on the same networks, prior and reward as MADDPG+.
+# Multi-agent PPO, on the networks and reward of MADDPG+.
 defaults:
   - _self_
   - /prior: signalling
@@ -15,8 +15,8 @@ algorithm:
   lenient_episodes: 0  # first episodes, over which penalties grow from nothing
   entropy: 0.05  # entropy bonus at the start; it falls tenfold
   clip: 0.2  # share by which a stored choice's probability may move before it stops counting
-  listening: 0.0  # bonus for positive listening, per nat by which a DCM sways a UE's action
-  telling: 0.0  # bonus for positive signalling, per nat that a UCM shares with the buffer level
+  listening: 0.0  # bonus for positive listening
+  telling: 0.0  # bonus for positive signalling
   bonus_share: 1.0  # share of the budget over which those two bonuses fade to nothing
   # share of a round that is played on cells that keep running; the rest are episodes from empty buffers
   running: 0.5

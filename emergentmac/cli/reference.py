@@ -6,6 +6,7 @@
 import re
 import textwrap
 import typing
+from itertools import groupby
 from pathlib import Path
 
 from emergentmac.config.checks import Options
@@ -71,7 +72,7 @@ LINE = r"(?:^ *# (.*)\n)?^( *)(\w+): *(.*?)(?:  # (.*))?$"
 
 def help_text() -> str:
     lines = [USAGE, "groups (* is the default; some follow the scenario or the algorithm):"]
-    defaults = ("slotted", "bernoulli", "maddpg_plus", "delivery", "set", "signalling", "emergence", "wandb")
+    defaults = ("slotted", "bernoulli", "maddpg_plus", "delivery", "grounded", "none", "emergence", "wandb")
     for group in (*CHOICES, "logger", "vocab", "experiment"):
         names = CHOICES.get(group) or sorted(path.stem for path in (CONF / group).glob("*.yaml"))
         lines.append(_entry(group, ", ".join(name + "*" * (name in defaults) for name in names)))
@@ -87,28 +88,41 @@ def help_text() -> str:
 
 
 def page() -> str:
+    """For each group, its choices and then each of their keys once."""
     parts = [INTRODUCTION]
-    for file in _files():
-        name = file.relative_to(CONF).with_suffix("").as_posix()
-        group, _, choice = name.partition("/")
-        own = [cls for cls, base in BASES.items() if base == choice] or [CHOICES.get(group, {}).get(choice, Options)]
-        classes: list[tuple[str, typing.Any]] = [
-            *((kind, cls) for kind, _, cls in every_choice()),
-            ("run", Options),
-            (group, own[0]),
-        ]
-        limits = {key: _range(*rule[1:]) for each in classes for key, rule in keys_of(*each).items()}
-        text = file.read_text(encoding="utf-8")
-        about = " ".join(re.findall(r"^# (?!@)(.*)", re.match(r"(#.*\n)*", text)[0], re.MULTILINE))  # type: ignore[index]
-        uses = re.findall(r"^  - (?:override )?/?([\w/]+(?:: \w+)?)(?:  #.*)?$", text, re.MULTILINE)
-        uses = [f"`{use.replace(': ', '=')}`" for use in uses if use != "_self_" and not use.endswith("null")]
-        parts.append(f"## {name}\n\n{about}" + f" It uses {', '.join(uses)}." * bool(uses) + "\n")
-        rows = []
-        for key, value, doc in _keys(file):
-            rows.append(f"| `{key}` | {'derived' if '${' in value else value} | {limits.get(key, '')} | {doc} |")
-        if rows:
-            parts.append("\n".join(["| Key | Default | Range | Meaning |", "|---|---|---|---|", *rows, ""]))
+    for group, files in groupby(_files(), lambda file: file.relative_to(CONF).with_suffix("").parts[0]):
+        choices, defaults = [], dict[tuple[str, str, str], dict[str, list[str]]]()
+        for file in files:
+            choice = file.relative_to(CONF).with_suffix("").as_posix().removeprefix(f"{group}/")
+            choices.append(f"- `{choice}`: {_about(file)}")
+            limits = _limits(group, choice)
+            for key, value, doc in _keys(file):
+                values = defaults.setdefault((key, limits.get(key, ""), doc), {})
+                values.setdefault("derived" if "${" in value else value, []).append(f"`{choice}`")
+        parts.append("\n".join([f"## {group}\n", *choices, ""]))
+        rows = ["| Key | Default | Range | Meaning |", "|---|---|---|---|"]
+        for (key, limit, doc), values in sorted(defaults.items(), key=lambda row: row[0][0]):
+            given = (value + f" ({', '.join(names)})" * (len(choices) > 1) for value, names in values.items())
+            rows.append(f"| `{key}` | {'; '.join(given)} | {limit} | {doc} |")
+        if defaults:
+            parts.append("\n".join([*rows, ""]))
     return "\n".join(parts)
+
+
+def _about(file: Path) -> str:
+    """Its opening comment, and the files that it builds on."""
+    text = file.read_text(encoding="utf-8")
+    about = " ".join(re.findall(r"^# (?!@)(.*)", re.match(r"(#.*\n)*", text)[0], re.MULTILINE))  # type: ignore[index]
+    uses = re.findall(r"^  - (?:override )?/?([\w/]+(?:: \w+)?)(?:  #.*)?$", text, re.MULTILINE)
+    uses = [f"`{use.replace(': ', '=')}`" for use in uses if use != "_self_" and not use.endswith("null")]
+    return about + f" It uses {', '.join(uses)}." * bool(uses)
+
+
+def _limits(group: str, choice: str) -> dict[str, str]:
+    own = [cls for cls, base in BASES.items() if base == choice] or [CHOICES.get(group, {}).get(choice, Options)]
+    classes: list[tuple[str, typing.Any]] = [(kind, cls) for kind, _, cls in every_choice()]
+    classes += [("run", Options), (group, own[0])]
+    return {key: _range(*rule[1:]) for each in classes for key, rule in keys_of(*each).items()}
 
 
 def _files() -> list[Path]:

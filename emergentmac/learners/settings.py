@@ -225,7 +225,7 @@ class MaddpgPlusSettings(SetLearnerSettings, ReplaySettings):
 
 @dataclass(frozen=True, kw_only=True)
 class MappoSettings(SetLearnerSettings):
-    """Multi-agent PPO, on the same networks, prior and reward as MADDPG+."""
+    """Multi-agent PPO, on the networks and reward of MADDPG+."""
 
     target = "emergentmac.learners.mappo:Mappo"
     label = "MAPPO"
