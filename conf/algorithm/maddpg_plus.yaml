@@ -3,7 +3,7 @@
 defaults:
   - _self_
   - /prior: none
-  - /network: ${mac.by:prior,{none:${mac.by:mode,{emergence:${mac.scratch_network:${scenario}},else:grounded}},else:set}}
+  - /network: ${mac.by:prior,{none:${mac.by:mode,{emergence:${scratch_network},else:grounded}},else:set}}
 
 algorithm:
   name: maddpg_plus

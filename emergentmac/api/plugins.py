@@ -95,7 +95,7 @@ def register(name: str, settings: type[Group]) -> Callable[[Part], Part]:
             own["defaults"] = {"algorithm": "maddpg_plus"} | _sized(settings) | settings.defaults
             its_own = (cls for cls in part.__mro__ if not cls.__module__.startswith("emergentmac."))
             if any(name in vars(cls) for cls in its_own for name in INTERFACE):  # the planner would not read them
-                own["scratch_network"] = "grounded"
+                own["defaults"]["scratch_network"] = "grounded"
         for title in ("label", "formula"):  # in tables, it must not pass for the choice that it extends
             if settings in shipped or settings is kind or title not in vars(settings):
                 own[title] = name

@@ -172,7 +172,8 @@ def store_choice(group: str, name: str) -> None:
     """Give Hydra a plug-in's choice, as if it had a file that extends a shipped one."""
     settings = CHOICES[group][name]
     own = {key_of(group, key): rule.default for key, rule in settings.rules().items() if rule.default != IN_CONF}
-    chosen = [{f"override /{key}": value} for key, value in settings.defaults.items() if key in CHOICES]
+    groups = (*CHOICES, "scratch_network")
+    chosen = [{f"override /{key}": value} for key, value in settings.defaults.items() if key in groups]
     node = {"defaults": [ADDED[group, name], "_self_", *chosen]} | nested({group: name} | own)
     ConfigStore.instance().store(name, node, group, package="_global_")
 

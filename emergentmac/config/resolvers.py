@@ -25,7 +25,6 @@ def by(key: str, cases: Any, *, _root_: DictConfig) -> Any:
 
 RESOLVERS: dict[str, Callable[..., Any]] = {
     "by": by,
-    "scratch_network": lambda scenario: getattr(CHOICES["scenario"].get(scenario), "scratch_network", "grounded"),
     "folder": lambda out, label: str(out or fresh_path(label)),
     "add": operator.add,
     "mul": operator.mul,

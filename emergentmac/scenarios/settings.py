@@ -21,8 +21,6 @@ class CellSettings(Group):
     target: ClassVar[str]
     """The scenario's class, as `module:name`."""
     rewards: ClassVar[tuple[str, ...]] = ("goodput", "geomean", "min", "jfi")
-    scratch_network: ClassVar[str] = "grounded"
-    """The default network for learning from scratch."""
 
     U: int = within(1, 256)
     T: int = within(1, 10_000)
@@ -106,8 +104,6 @@ class SlottedSettings(RunningSettings):
 @dataclass(frozen=True, kw_only=True)
 class GridSettings(RunningSettings):
     """A grid of resource blocks on the NR link model."""
-
-    scratch_network = "planner"
 
     M: int = within(1, MAX_RBS)
     L_SDU: int | None = within(1, 10**9)

@@ -28,7 +28,7 @@ import pytest
         ("reward=null", "cannot do without reward"),
         ("~reward", "cannot do without reward"),
         ("~U", "U has no value"),
-        ("scenario=contiguous V_DCM=1", "Use algorithm=maddpg_plus"),
+        ("scenario=contiguous algorithm=knapsack V_DCM=1", "Use algorithm=maddpg_plus"),
         ("+callbacks.x._target_=os.system", "not among Lightning's callbacks"),
         ("callbacks=early_stopping +callbacks.early_stopping.typo=1", "typo"),
         ("-m U=2,3 hydra.sweep.subdir=same", "its own folder"),

@@ -143,7 +143,7 @@ def test_a_change_leaves_the_unchanged_study_as_it_was(cli, headings):
     before = cli.contents(ROOT)
     assert "1 of 1 jobs to run" in cli.ok("reproduce", "fig_3_7", *SMOKE, "tbler=0.5").out
     assert before.items() < cli.contents(ROOT).items()
-    assert ["Changed: tbler=0.5" in heading for heading in headings] == [False, False, True, True]
+    assert ["Changed: tbler=0.5" in heading for heading in dict.fromkeys(headings)] == [False, True]
     assert "0 of 1 jobs to run" in cli.ok("reproduce", "fig_3_7", *SMOKE, "workers=1").out
     assert len(list(ROOT.glob("fig_3_7_*"))) == 2
 

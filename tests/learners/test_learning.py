@@ -64,26 +64,31 @@ THESIS = {
     "algorithm.discount": 0.5,
     "network.width": 32,
 }
+OTHER_CONVENTIONS = {
+    "algorithm.samples": "hard",
+    "algorithm.target_choices": "greedy",
+    "algorithm.normalise_reward": True,
+    "algorithm.precision": "float32",
+}
 DEEP = {
     "algorithm.logit_penalty": 0.01,
     "algorithm.discount": 0.9,
     "algorithm.updates": 32,
     "algorithm.tau": 0.5,
     "algorithm.replay_episodes": 256,
+    "algorithm.teammates": "greedy",
+    "algorithm.last_slot": "terminal",
 }
 
 
 @pytest.mark.parametrize(
     ("algorithm", "keys"),
     [
-        (
-            "maddpg_plus",
-            {"algorithm.updates": 12, "algorithm.entropy": 0.1, "algorithm.steps": 1, "algorithm.lr": 0.01},
-        ),
+        ("maddpg_plus", {"algorithm.steps": 1}),
         ("mappo", {"algorithm.lr": 0.01, "algorithm.passes": 2}),
         ("maddpg", THESIS),
-        ("maddpg", THESIS | {"algorithm.teammates": "replay", "algorithm.target_choices": "sampled"}),
-        ("maddpg_d2rl", THESIS | DEEP | {"algorithm.teammates": "greedy", "algorithm.last_slot": "terminal"}),
+        ("maddpg", THESIS | {"algorithm.teammates": "sampled"}),
+        ("maddpg_d2rl", THESIS | OTHER_CONVENTIONS | DEEP),
     ],
 )
 def test_learns_to_signal(algorithm, keys):

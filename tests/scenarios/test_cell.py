@@ -106,7 +106,9 @@ def scrambled(settings, scenario):
     """Random weights, large enough that every input sways a choice, and small enough that no bid overflows."""
     actors = build_actors(settings, scenario, [0])
     for weight in actors.parameters():
-        torch.nn.init.normal_(weight, std=0.3, generator=generator("test", weight.numel()))
+        if weight.requires_grad:
+            torch.nn.init.normal_(weight, std=0.3, generator=generator("test", weight.numel()))
+    getattr(actors, "before_round", lambda: None)()
     return Policy(actors)
 
 

@@ -5,7 +5,9 @@ defaults:
   - /traffic: bernoulli
   - /reward: goodput
   - /algorithm: maddpg_plus
-  - /mode: emergence  # after the learner, or Hydra would not know it when that picks its network
+  # After the learner, or Hydra would not know them when that picks its network.
+  - /mode: emergence
+  - optional /scratch_network: grounded  # a choice with no file: MADDPG+'s network under prior=none
 
 U: 4  # UEs in the cell
 T: 24  # slots (TTIs) in an episode

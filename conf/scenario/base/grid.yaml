@@ -3,6 +3,7 @@
 defaults:
   - /scenario/base/running
   - override /reward: geomean
+  - override /scratch_network: planner
 
 p_a: 0.33  # probability that a UE gets an SDU in a slot
 V_UCM: ${mac.add:${M},1}  # uplink control symbols: one for each count of RBs

@@ -150,7 +150,7 @@ class Maddpg(Learner):
     def entered(self, critics: dict[str, FlatCritic], frames: list[Tensor]) -> dict[str, list[Tensor]]:
         """Every agent's frames, through each critic's first product."""
         inputs = torch.cat(frames, dim=-1).flatten(1) * self.actors.input_scale
-        return {side: critic.enter(inputs) for side, critic in critics.items()}
+        return {side: critic.enter_frames(inputs) for side, critic in critics.items()}
 
     def joined(self, choices: Choices) -> Tensor:
         return torch.cat([choices[head] for head in self.heads], dim=-1).flatten(1)

@@ -31,9 +31,9 @@ class Mlp(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return self.from_entry(self.enter(x))
 
-    def enter(self, x: Tensor) -> list[Tensor]:
+    def enter(self, x: Tensor, shift: Tensor | float = 0.0) -> list[Tensor]:
         """The input's share of each layer that reads it, with that layer's bias."""
-        weights, biases = (part.split(self.width, dim=-1) for part in (self.entry.weight, self.entry.bias))
+        weights, biases = (part.split(self.width, dim=-1) for part in (self.entry.weight, self.entry.bias + shift))
         own = [0, *(layer.bias for layer in self.hidden)]
         return [project(x, weight, bias + more) for weight, bias, more in zip(weights, biases, own, strict=False)]
 
@@ -53,6 +53,10 @@ class FlatCritic(Mlp):
     def __init__(self, members: Generators, frames: int, choices: int, network: MlpSettings) -> None:
         super().__init__(members, frames, 1, network)
         self.choices = Dense(members, choices, self.entry.weight.shape[-1], gain=(choices / frames) ** 0.5)
+
+    def enter_frames(self, x: Tensor) -> list[Tensor]:
+        """The choices' bias would only repeat the frames', so it is not trained. Stored critics may have one."""
+        return self.enter(x, self.choices.bias.detach())
 
     def value(self, entered_frames: list[Tensor], choices: Tensor) -> Tensor:
         weights, choices = self.choices.weight.split(self.width, dim=-1), choices.to(entered_frames[0].dtype)
