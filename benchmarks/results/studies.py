@@ -49,7 +49,7 @@ def row(parent: Path, cell: str) -> list[str]:
     return [
         f"`{cell.removesuffix(NO_TRIALS).strip()}`",
         f"{median:.3f}" + f" ({min(scores):.3f} to {max(scores):.3f})" * (len(scores) > 1),
-        f"{fitness(summary, 'untrained'):.3f}",
+        f"{fitness(summary, 'untrained'):z.3f}",
         f"{best:.3f} `{against}`",
         f"{median / best:.3f}",
         ", ".join(map(str, passed)) if trials else "",
