@@ -102,8 +102,8 @@ def with_inputs_of_init(settings: JobSettings, given: Iterable[str]) -> JobSetti
     kept = {"network.priorities"}
     if stored.get("network.averaging_slots") == 0:
         kept |= {"network.averaging_slots", "network.stretch", "prior.standing"}
-    kept -= set(given)
-    return resolve(settings.flat | {key: stored[key] for key in kept if key in stored and key in settings.flat})
+    flat = settings.flat | {key: stored[key] for key in kept - set(given) if key in stored and key in settings.flat}
+    return settings if flat == settings.flat else resolve(flat)
 
 
 def check_ready(settings: JobSettings, protocol: Path | None, here: bool = True) -> None:
